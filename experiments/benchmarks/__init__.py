@@ -1,0 +1,1 @@
+"""Benchmark cases, their PyTorch twins and the timing method."""

@@ -1,0 +1,50 @@
+"""Interleaved timing of jaxpump against stock and tuned PyTorch."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+Run = Callable[[], object]
+
+
+@dataclass(frozen=True)
+class Case:
+    """One job, done several ways. Building a case is cheap: the first calls compile.
+
+    Attributes:
+        name: Key in the JSON output.
+        ours: Does the job `repeats` times in jaxpump and waits for the result.
+        stock: Does the job once in eager PyTorch, as public libraries write it.
+        tuned: Named PyTorch candidates that do the job once; the fastest is the baseline.
+        check: Raises `AssertionError` unless all give the same loss and gradients.
+        repeats: How many times one call of `ours` does the job, such as the length of a scan.
+    """
+
+    name: str
+    ours: Run
+    stock: Run
+    tuned: Mapping[str, Run]
+    check: Callable[[], None]
+    repeats: int = 1
+
+
+def seconds_per_call(run: Run, at_least: float = 0.0) -> float:
+    """Mean time of `run`, called until `at_least` seconds have passed."""
+    calls, start = 0, time.perf_counter()
+    while True:
+        run()
+        calls += 1
+        if (elapsed := time.perf_counter() - start) >= at_least:
+            return elapsed / calls
+
+
+def interleave(runs: Mapping[str, Run], rounds: int = 7, turn: float = 0.1) -> dict[str, float]:
+    """Median seconds per call over `rounds` in which each run gets `turn` seconds."""
+    times: dict[str, list[float]] = {name: [] for name in runs}
+    for _ in range(rounds):
+        for name, run in runs.items():
+            # Untimed: refills the caches and outlasts the last library's spinning threads.
+            seconds_per_call(run, turn / 4)
+            times[name].append(seconds_per_call(run, turn))
+    return {name: statistics.median(values) for name, values in times.items()}
