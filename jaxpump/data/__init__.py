@@ -1,0 +1,15 @@
+"""Files to recordings: manifests, pattern folders, the UCI rig and single files."""
+
+from jaxpump.data.conditions import canonical, parse_conditions, select
+from jaxpump.data.dataset import read_dataset
+from jaxpump.data.options import ReadOptions
+from jaxpump.data.recordings import read_recording
+
+__all__ = [
+    "ReadOptions",
+    "canonical",
+    "parse_conditions",
+    "read_dataset",
+    "read_recording",
+    "select",
+]

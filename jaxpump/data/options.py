@@ -1,0 +1,39 @@
+"""How to read a set of files."""
+
+import math
+from dataclasses import dataclass
+
+from jaxpump.errors import InputError
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the files do not say themselves. `ReadOptions(**asdict(options))` survives JSON.
+
+    Attributes:
+        pattern: File names in a folder, such as `{label}_{rpm}.mat`.
+        rate: Sample rate in Hz. A file that gives its own must agree.
+        rpm: Nominal shaft speed, where no manifest or file name gives one.
+        signal: Names or globs of the variables or columns to diagnose from.
+        tach: Name or glob of the tachometer or speed channel.
+        pulses_per_rev: Tachometer pulses in a revolution.
+        unit: Unit of the signals that state none.
+        label: What to diagnose: `valve` or `leakage` on the UCI rig, or a manifest's column.
+    """
+
+    pattern: str | None = None
+    rate: float | None = None
+    rpm: float | None = None
+    signal: tuple[str, ...] = ()
+    tach: str | None = None
+    pulses_per_rev: int = 1
+    unit: str | None = None
+    label: str | None = None
+
+    def __post_init__(self) -> None:
+        names = (self.signal,) if isinstance(self.signal, str) else tuple(self.signal)
+        object.__setattr__(self, "signal", names)
+        for name in ("rate", "rpm", "pulses_per_rev"):
+            value = getattr(self, name)
+            if value is not None and not 0 < value < math.inf:
+                raise InputError(f"--{name.replace('_', '-')} is {value}. Give a positive number.")
