@@ -1,0 +1,34 @@
+"""Options that several commands share, as annotations."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+DataPath = Annotated[
+    Path,
+    Argument(metavar="DATA", help="A manifest CSV, a folder with --pattern, or the UCI folder."),
+]
+RunPath = Annotated[Path, Argument(metavar="RUN", help="A folder written by fit, sweep or demo.")]
+Force = Annotated[bool, Option("--force", help="Replace what is already at --out.")]
+
+Pattern = Annotated[str | None, Option(help="File names, such as '{label}_{rpm}.mat'.")]
+Rate = Annotated[float | None, Option(help="Sample rate in Hz, unless the files give it.")]
+Rpm = Annotated[float | None, Option(help="Nominal shaft speed, unless the data gives it.")]
+Signal = Annotated[
+    str | None, Option(help="Variables or columns, by name or glob, separated by commas.")
+]
+Tach = Annotated[str | None, Option(help="The tachometer or speed channel, by name or glob.")]
+PulsesPerRev = Annotated[int, Option(help="Tachometer pulses in a revolution.")]
+Unit = Annotated[str | None, Option(help="Unit of signals that state none, such as bar.")]
+Label = Annotated[
+    str | None, Option(help="What to diagnose: a manifest column; valve or leakage for UCI.")
+]
+
+Target = Annotated[str | None, Option(help="The unlabelled condition, such as rpm=600.")]
+Where = Annotated[str | None, Option(help="Use only recordings that match, such as pressure=10.")]
+
+
+def names(text: str | None) -> tuple[str, ...]:
+    """Split a comma-separated option."""
+    return tuple(name.strip() for name in (text or "").split(",") if name.strip())

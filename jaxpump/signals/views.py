@@ -1,0 +1,97 @@
+"""Input views: each turns one window of one channel into what the network sees."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy import fft
+
+from jaxpump.signals.recording import Channel
+from jaxpump.signals.resample import envelope_at, sample_at
+
+POINTS_PER_REV = 720
+ORDER_FRAME_REVS = 4
+SPECTRUM_FRAME = 2048
+SPECTRAL_POINTS = 256
+_ENVELOPE_HIGH_PASS = 0.02
+_LOG_FLOOR = 1e-12
+
+
+@dataclass(frozen=True)
+class View:
+    """One way to look at a signal.
+
+    Attributes:
+        compute: From a channel, a window's instants and the recipe's rate to `[points]`.
+        rescale: Removes level and gain from that result, where a window is scaled by itself.
+        by_angle: The instants are even in shaft angle, not in time.
+        spectral: A point means the same in every window, whenever the window starts.
+    """
+
+    compute: Callable[[Channel, np.ndarray, float], np.ndarray]
+    rescale: Callable[[np.ndarray], np.ndarray]
+    by_angle: bool
+    spectral: bool
+
+
+def waveform(channel: Channel, instants: np.ndarray, rate: float) -> np.ndarray:
+    """The signal itself."""
+    return sample_at(channel, instants)
+
+
+def envelope_orders(channel: Channel, instants: np.ndarray, rate: float) -> np.ndarray:
+    """Order spectrum of the envelope, up to order 64: the rhythm of impacts, as in bearings."""
+    envelope = envelope_at(channel, instants, (_ENVELOPE_HIGH_PASS * rate, rate / 2))
+    power = _power(envelope / (envelope.mean() or 1), ORDER_FRAME_REVS * POINTS_PER_REV)
+    return np.log1p(np.sqrt(power[:SPECTRAL_POINTS]) / 10)
+
+
+def ripple_orders(channel: Channel, instants: np.ndarray, rate: float) -> np.ndarray:
+    """Log order spectrum of the signal, up to order 64: a pump's ripple, whatever its phase."""
+    power = _power(sample_at(channel, instants), ORDER_FRAME_REVS * POINTS_PER_REV)
+    return _log_magnitude(power[1 : SPECTRAL_POINTS + 1])
+
+
+def log_spectrum(channel: Channel, instants: np.ndarray, rate: float) -> np.ndarray:
+    """Log spectrum in bands that widen with frequency: resonances, which ignore the speed."""
+    bins = _log_magnitude(_power(sample_at(channel, instants), SPECTRUM_FRAME)[1:])
+    bands = min(len(bins), SPECTRAL_POINTS)
+    index = np.arange(bands + 1)
+    edges = index + (len(bins) - bands) * index**2 // bands**2
+    return np.add.reduceat(bins, edges[:-1]) / np.diff(edges)
+
+
+def _power(values: np.ndarray, frame: int) -> np.ndarray:
+    """Mean power spectrum over half-overlapping Hann frames."""
+    frame = min(frame, len(values))
+    frames = np.lib.stride_tricks.sliding_window_view(values, frame)[:: max(frame // 2, 1)]
+    centred = (frames - frames.mean(axis=1, keepdims=True)).astype(np.float32)
+    return np.square(np.abs(fft.rfft(centred * _hann(frame))), dtype=np.float64).mean(axis=0)
+
+
+@cache
+def _hann(length: int) -> np.ndarray:
+    return np.hanning(length).astype(np.float32)
+
+
+def _log_magnitude(power: np.ndarray) -> np.ndarray:
+    return np.log(power + (_LOG_FLOOR * power.mean() or 1)) / 2
+
+
+def _to_unit_range(values: np.ndarray) -> np.ndarray:
+    low, high = values.min(), values.max()
+    return (2 * values - low - high) / (high - low or 1)
+
+
+def _standardised(values: np.ndarray) -> np.ndarray:
+    return (values - values.mean()) / (values.std() or 1)
+
+
+VIEWS = {
+    "order": View(envelope_orders, np.asarray, by_angle=True, spectral=True),
+    "spectrum": View(log_spectrum, _standardised, by_angle=False, spectral=True),
+    "ripple": View(ripple_orders, _standardised, by_angle=True, spectral=True),
+    "angle": View(waveform, _to_unit_range, by_angle=True, spectral=False),
+    "time": View(waveform, _standardised, by_angle=False, spectral=False),
+}
