@@ -4,12 +4,17 @@ from jaxpump.data.conditions import canonical, parse_conditions, select
 from jaxpump.data.dataset import read_dataset
 from jaxpump.data.options import ReadOptions
 from jaxpump.data.recordings import read_recording
+from jaxpump.data.table import TableColumn, read_table
+from jaxpump.data.units import to_base
 
 __all__ = [
     "ReadOptions",
+    "TableColumn",
     "canonical",
     "parse_conditions",
     "read_dataset",
     "read_recording",
+    "read_table",
     "select",
+    "to_base",
 ]

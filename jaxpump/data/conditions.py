@@ -8,24 +8,29 @@ from decimal import Decimal
 from jaxpump.errors import InputError
 from jaxpump.signals.recording import Recording
 
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?")
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?")
+THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+"""A number whose point or comma may mark decimals or thousands."""
+MISSING = re.compile(r"[+-]?(nan|inf|infinity|∞)|n/?a|null|#[a-z/0]+[!?]?", re.IGNORECASE)
+"""What programs write in place of a number."""
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\u200b\ufeff]")
 
 
 def tidy(text: object) -> str:
     """Drop stray spaces and compose accents, so that text that looks equal is equal."""
-    return " ".join(unicodedata.normalize("NFC", str(text)).split())
+    return " ".join(unicodedata.normalize("NFC", _INVISIBLE.sub("", str(text))).split())
 
 
 def canonical(value: object) -> str:
     """One spelling for a condition's key or value: `600.0` is `600` and `Hot` is `hot`."""
-    text = tidy(value).lower()
-    return f"{Decimal(text).normalize() + 0:f}" if _NUMBER.fullmatch(text) else text
+    text = unicodedata.normalize("NFKC", tidy(value)).lower()
+    return f"{Decimal(text).normalize() + 0:f}" if NUMBER.fullmatch(text) else text
 
 
 def natural_key(text: str) -> tuple[float, list[tuple[str, int]]]:
     """Sort key that puts 900 before 1200, and `ch2` before `ch10`."""
     parts = re.findall(r"(\D*)(\d{0,18})", text.casefold())
-    value = float(text) if _NUMBER.fullmatch(text) else float("inf")
+    value = float(text) if NUMBER.fullmatch(text) else float("inf")
     return value, [(word, int(digits or 0)) for word, digits in parts]
 
 

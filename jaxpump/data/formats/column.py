@@ -1,0 +1,124 @@
+"""What every format is read into: named series of numbers, not yet given a role."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxpump.data.messages import reading
+from jaxpump.data.samples import LazySamples
+from jaxpump.data.units import split_unit
+from jaxpump.errors import InputError
+from jaxpump.signals.recording import Samples
+
+MAX_CHANNELS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A table's column, a variable or a channel. A scalar such as `fs` has one sample.
+
+    Attributes:
+        title: The header or variable name as written; its position from 1 if it has none.
+        name: `title` without its unit.
+        samples: The values; NaN where a table's cell is empty.
+        unit: As the file states it.
+        rate: In Hz, where the format has a place for it.
+        parents: The structs or groups that hold it, outermost first.
+        problem: Why it cannot be used. It matters only if the column is wanted.
+        filled: How many cells hold a number; `None` outside text tables.
+        blank_line: The first line of a text table on which it has no value.
+    """
+
+    title: str
+    name: str
+    samples: Samples
+    unit: str | None = None
+    rate: float | None = None
+    parents: tuple[str, ...] = ()
+    problem: str | None = None
+    filled: int | None = None
+    blank_line: int | None = None
+
+    @property
+    def path(self) -> str:
+        """The name with its parents, as in `rig.pressure`."""
+        return ".".join((*self.parents, self.name))
+
+    def check(self) -> None:
+        """Raise the column's problem, if it has one."""
+        if self.problem:
+            raise InputError(self.problem)
+
+    def blank_error(self) -> InputError:
+        """The error for a value that should be there."""
+        return InputError(
+            f"line {self.blank_line} has no value for '{self.title}'. "
+            "Fill it in, or cut the file there."
+        )
+
+
+def titled(title: str, samples: Samples, unit: str | None = None, **facts: Any) -> Column:
+    """A column whose title may hold its unit."""
+    name, own = split_unit(title)
+    return Column(title, name, samples, unit or own, **facts)
+
+
+def array_columns(
+    path: Path,
+    names: tuple[str, ...],
+    shape: tuple[int, ...],
+    dtype: np.dtype,
+    fetch: Callable[[tuple], np.ndarray],
+    unit: str | None = None,
+) -> Iterator[Column]:
+    """The series in an array whose longer axis is time.
+
+    Args:
+        path: The file, for messages.
+        names: The array's parents and its own name; empty if it has none.
+        shape: Of the array. Axes of length one are ignored.
+        dtype: Of the array. Each field of a structured one is a column.
+        fetch: Reads `array[index]`.
+        unit: Of all its values.
+    """
+    if dtype.names:
+        for field in dtype.names:
+            part = partial(lambda field, index: fetch(index)[field], field)
+            yield from array_columns(path, (*names, field), shape, dtype[field], part, unit)
+        return
+    if dtype.kind not in "biufc" or 0 in shape:
+        return
+    axes = sorted((a for a, size in enumerate(shape) if size > 1), key=lambda a: -shape[a])
+    length, width, *more = [*(shape[a] for a in axes), 1, 1]
+
+    def read(channel: int, start: int, stop: int) -> np.ndarray:
+        picks = dict(zip(axes, (slice(start, stop), channel), strict=False))
+        with reading(path):
+            return np.array(fetch(tuple(picks.get(a, 0) for a in range(len(shape)))), ndmin=1)
+
+    *parents, title = names or ("1",)
+    whole = titled(title, LazySamples(length, partial(read, 0)), unit, parents=tuple(parents))
+    if dtype.kind == "c":
+        yield replace(whole, problem=f"'{whole.path}' is complex. Save the measured samples.")
+    elif width > MAX_CHANNELS or max(more, default=1) > 1:
+        yield replace(
+            whole,
+            problem=f"'{whole.path}' has shape {shape}. Save one continuous recording as "
+            f"[samples] or [samples, channels], with at most {MAX_CHANNELS} channels.",
+        )
+    elif width == 1:
+        yield whole
+    else:
+        for channel in range(width):
+            samples, number = LazySamples(length, partial(read, channel)), str(channel + 1)
+            yield Column(number, number, samples, whole.unit, parents=names)
+
+
+def memory_columns(path: Path, names: tuple[str, ...], value: Any) -> Iterator[Column]:
+    """The series in an array or a number that is already loaded."""
+    array = np.asarray(value)
+    return array_columns(path, names, array.shape, array.dtype, array.__getitem__)

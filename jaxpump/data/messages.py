@@ -1,0 +1,40 @@
+"""Errors that say which file they are about."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from jaxpump.errors import InputError
+
+
+@contextmanager
+def naming(path: str | Path) -> Iterator[None]:
+    """Begin the message of any `InputError` with the file's name."""
+    try:
+        yield
+    except InputError as error:
+        if str(error).startswith((f"{Path(path)}:", f"{Path(path).absolute()}:")):
+            raise
+        raise InputError(f"{path}: {error}") from error
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn whatever a format's library raises on a bad file into an `InputError`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except OSError as error:
+        if error.errno and error.filename:
+            raise InputError(f"{path}: cannot be read ({error.strerror}).") from error
+        raise _damaged(path, error) from error
+    except Exception as error:  # These libraries raise anything from KeyError to zlib.error.
+        raise _damaged(path, error) from error
+
+
+def _damaged(path: Path, error: Exception) -> InputError:
+    return InputError(
+        f"{path}: damaged, cut short or not a {path.suffix} file "
+        f"({str(error).strip() or type(error).__name__}). Copy or export it again."
+    )
