@@ -1,7 +1,7 @@
 """A recording: sensor channels and what is known about how they were measured."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -19,6 +19,19 @@ class Samples(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
+class _Part:
+    whole: Samples
+    kept: range
+
+    def __len__(self) -> int:
+        return len(self.kept)
+
+    def __getitem__(self, span: slice, /) -> np.ndarray:
+        wanted = self.kept[span]
+        return self.whole[wanted.start : wanted.stop][:: wanted.step]
+
+
+@dataclass(frozen=True, eq=False)
 class Channel:
     """One sensor, sampled evenly at `rate` Hz from the start of its recording."""
 
@@ -31,6 +44,11 @@ class Channel:
     def duration(self) -> float:
         """Length in seconds."""
         return len(self.samples) / self.rate
+
+    def cut(self, start: float, stop: float) -> Self:
+        """The part from `start` to `stop` seconds. Nothing is read or copied."""
+        kept = range(len(self.samples))[round(start * self.rate) : round(stop * self.rate)]
+        return replace(self, samples=_Part(self.samples, kept))
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +64,7 @@ class Recording:
         tach: Tachometer pulses, or shaft speed if its unit is `rpm`.
         pulses_per_rev: Pulses that `tach` gives in a revolution.
         run: Recordings of one run are near copies, so a split never parts them.
+        offset: Seconds into its file at which it starts.
     """
 
     name: str
@@ -56,6 +75,7 @@ class Recording:
     tach: Channel | None = None
     pulses_per_rev: int = 1
     run: str | None = None
+    offset: float = 0.0
 
     @classmethod
     def from_array(
@@ -81,3 +101,12 @@ class Recording:
     def duration(self) -> float:
         """Seconds that every channel covers."""
         return min(channel.duration for channel in self.channels)
+
+    def cut(self, start: float, stop: float) -> Self:
+        """The part from `start` to `stop` seconds, as a recording of its own."""
+        return replace(
+            self,
+            channels=tuple(channel.cut(start, stop) for channel in self.channels),
+            tach=self.tach and self.tach.cut(start, stop),
+            offset=self.offset + start,
+        )

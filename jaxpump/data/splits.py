@@ -1,0 +1,60 @@
+"""Hold part of a domain out of training. Splits come before windows, so no window spans one."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from jaxpump.signals.recording import Recording
+
+_GAP_SHARE = 0.02
+_LEAST_RUNS = 3
+# A recording of fewer samples is one observation, such as a cycle, and is never cut.
+_SHORTEST_CUT = 256
+
+
+class Split(NamedTuple):
+    """Recordings, or parts of them, to train on and to hold out."""
+
+    kept: list[Recording]
+    held: list[Recording]
+
+
+def split_source(recordings: Sequence[Recording], share: float, *, cut: bool = True) -> Split:
+    """Hold out about `share` of each class: whole runs if it has several, or else by time.
+
+    With `cut` false no recording is parted, and a class with one run is kept whole.
+    """
+    kept, held = [], []
+    for label in dict.fromkeys(recording.label for recording in recordings):
+        part = _split([r for r in recordings if r.label == label], share, _LEAST_RUNS, cut)
+        kept += part.kept
+        held += part.held
+    return Split(kept, held)
+
+
+def split_target(
+    recordings: Sequence[Recording], share: float, classes: int, *, cut: bool = True
+) -> Split:
+    """Hold out about `share` of the target without looking at its labels.
+
+    Whole runs are held out only where there are enough for every class to be on both sides.
+    """
+    return _split(recordings, share, _LEAST_RUNS * classes, cut)
+
+
+def _split(recordings: Sequence[Recording], share: float, least_runs: int, cut: bool) -> Split:
+    runs: dict[object, list[Recording]] = {}
+    for recording in recordings:
+        runs.setdefault(recording.run or recording, []).append(recording)
+    long_enough = all(r.duration * r.rate >= _SHORTEST_CUT for r in recordings)
+    if share > 0 and len(runs) < least_runs and cut and long_enough:
+        return Split(
+            [r.cut(0, (1 - share) * (1 - _GAP_SHARE) * r.duration) for r in recordings],
+            [r.cut((1 - share) * r.duration, r.duration) for r in recordings],
+        )
+    # Runs are taken at even intervals, so that slow drift and every class fall on both sides.
+    count = min(max(round(share * len(runs)), share > 0), len(runs) - 1)
+    chosen = {int((index + 0.5) * len(runs) / count) for index in range(count)}
+    split = Split([], [])
+    for index, run in enumerate(runs.values()):
+        (split.held if index in chosen else split.kept).extend(run)
+    return split

@@ -1,0 +1,173 @@
+"""Cut a recording into windows. Training and prediction both come through here."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxpump.errors import InputError
+from jaxpump.signals.recipe import Recipe
+from jaxpump.signals.recording import Channel, Recording
+from jaxpump.signals.resample import sample_at
+from jaxpump.signals.shaft import ShaftTrack, shaft_track
+from jaxpump.signals.views import POINTS_PER_REV, VIEWS
+
+_BLOCK_SAMPLES = 1 << 20
+_RATE_TOLERANCE = 0.98
+
+
+class Windows(NamedTuple):
+    """Windows `[n, points, channels]`, and the second of its file at which each starts."""
+
+    values: np.ndarray
+    starts: np.ndarray
+
+
+class Cutter:
+    """Cuts one recording by one recipe, reading it a block at a time.
+
+    Args:
+        recording: What to cut.
+        recipe: How to cut it.
+        track: The recording's `shaft_track`, if it is already known.
+    """
+
+    def __init__(self, recording: Recording, recipe: Recipe, track: ShaftTrack | None = None):
+        self._recording, self._recipe = recording, recipe
+        channels = _match_channels(recording, recipe)
+        self._channels = [replace(c, samples=_CheckedBlocks(recording, c)) for c in channels]
+        self._track = (track or shaft_track(recording)) if recipe.by_angle else None
+        if self._track is None:
+            self._first, last = 0.0, recording.duration
+        else:
+            # Starting on a whole revolution keeps the phase that a tachometer gives.
+            self._first, last = np.ceil(self._track.revolutions[0]), self._track.revolutions[-1]
+        self.room: float = (last - self._first) / recipe.length + 0.5 / recipe.points
+        """How many windows fit end to end, with the fraction left over."""
+        self._check_rate()
+
+    def windows(self, hop: float = 1.0) -> Windows:
+        """All windows, each `hop` window lengths after the last."""
+        values, starts = zip(*self.stream(hop=hop), strict=True)
+        return Windows(np.concatenate(values), np.concatenate(starts))
+
+    def stream(self, size: int = 256, hop: float = 1.0) -> Iterator[Windows]:
+        """The same windows, `size` at a time."""
+        if self.room < 1:
+            raise InputError(
+                f"{self._recording.name}: {self._recording.duration:.3g} s is shorter than one "
+                f"window of {self._recipe.describe_window()}. "
+                "Record for longer, or fit with a shorter --window or another --view."
+            )
+        positions = np.arange(int((self.room - 1) / hop) + 1) * hop
+        for first in range(0, len(positions), size):
+            values, starts = zip(*map(self._window, positions[first : first + size]), strict=True)
+            yield Windows(np.stack(values), np.array(starts) + self._recording.offset)
+        if not any(channel.samples.varies for channel in self._channels):  # type: ignore[attr-defined]
+            raise InputError(
+                f"{self._recording.name}: the signal is constant. Check the sensor and --signal."
+            )
+
+    def _window(self, position: float) -> tuple[np.ndarray, float]:
+        recipe, view = self._recipe, VIEWS[self._recipe.view]
+        ticks = round(position * recipe.points) + np.arange(recipe.points)
+        if self._track is None:
+            instants = ticks / recipe.rate
+        else:
+            angles = self._first + ticks / POINTS_PER_REV
+            instants = np.interp(angles, self._track.revolutions, self._track.times)
+        columns = [view.compute(channel, instants, recipe.rate) for channel in self._channels]
+        if recipe.scale == "window":
+            self._check_alive(instants[0], instants[-1])
+            columns = [view.rescale(column) for column in columns]
+        return np.stack(columns, axis=1, dtype=np.float32), instants[0]
+
+    def _check_alive(self, start: float, stop: float) -> None:
+        """A window without its level and gain would make noise of a dead sensor."""
+        for channel in self._channels:
+            raw = channel.samples[int(start * channel.rate) : int(stop * channel.rate) + 1]
+            if len(raw) >= 64 and raw.min() == raw.max():
+                raise InputError(
+                    f"{self._recording.name}: signal {channel.name} is constant from "
+                    f"{start + self._recording.offset:.3f} s for a whole window. "
+                    "Cut that stretch out, or choose another --signal."
+                )
+
+    def _check_rate(self) -> None:
+        needed = self._recipe.rate
+        if self._track is not None and self._recipe.view != "order":
+            speed = np.ptp(self._track.revolutions) / self._recording.duration
+            needed = min(needed, POINTS_PER_REV * speed)
+        if self._recording.rate < _RATE_TOLERANCE * needed:
+            raise InputError(
+                f"{self._recording.name} is sampled at {self._recording.rate:g} Hz, but the model "
+                f"needs {needed:g} Hz. Check --rate, or fit with a recording at the lower rate."
+            )
+
+
+class _CheckedBlocks:
+    """A channel's samples, read a block at a time and checked as they arrive."""
+
+    def __init__(self, recording: Recording, channel: Channel):
+        self._recording, self._channel = recording, channel
+        self._start, self._block = 0, np.empty(0)
+        self.varies = False
+
+    def __len__(self) -> int:
+        return len(self._channel.samples)
+
+    def __getitem__(self, span: slice, /) -> np.ndarray:
+        start, stop, _ = span.indices(len(self))
+        if start < self._start or stop > self._start + len(self._block):
+            self._start = start
+            self._block = self._channel.samples[start : max(stop, start + _BLOCK_SAMPLES)]
+            self._check()
+        return self._block[start - self._start : stop - self._start]
+
+    def _check(self) -> None:
+        finite = np.isfinite(self._block)
+        if not finite.all():
+            second = self._recording.offset + (self._start + finite.argmin()) / self._channel.rate
+            raise InputError(
+                f"{self._recording.name}: signal {self._channel.name} is NaN or infinite at "
+                f"{second:.4f} s. Repair the recording or cut that stretch out."
+            )
+        self.varies |= bool((self._block != self._block[:1]).any())
+
+
+def _match_channels(recording: Recording, recipe: Recipe) -> list[Channel]:
+    """The recording's channels in the recipe's order: by name where both have names."""
+    by_name = {channel.name.casefold(): channel for channel in recording.channels}
+    wanted = [name.casefold() for name in recipe.channels]
+    nameless = any(all(name.isdigit() for name in names) for names in (wanted, by_name))
+    if set(wanted) <= by_name.keys():
+        channels = [by_name[name] for name in wanted]
+    elif len(wanted) == len(recording.channels) and (len(wanted) == 1 or "" in wanted or nameless):
+        channels = list(recording.channels)
+    else:
+        raise InputError(
+            f"{recording.name} has the signals {', '.join(c.name for c in recording.channels)}, "
+            f"but the model reads {len(wanted)}: {', '.join(recipe.channels)}. Use --signal."
+        )
+    for channel, unit in zip(channels, recipe.units, strict=True):
+        if recipe.scale == "source" and unit and channel.unit and unit != channel.unit:
+            raise InputError(
+                f"{recording.name}: signal {channel.name} is in {channel.unit}, "
+                f"but the model reads {unit}. Convert it."
+            )
+    return channels
+
+
+def mean_revolution(recording: Recording, points: int) -> np.ndarray:
+    """The synchronous average of all whole revolutions, `[points, channels]`, in its own unit."""
+    track = shaft_track(recording)
+    turns = range(int(np.ceil(track.revolutions[0])), int(track.revolutions[-1]))
+    if not turns:
+        raise InputError(f"{recording.name} holds no whole revolution. Record for longer.")
+    channels = [replace(c, samples=_CheckedBlocks(recording, c)) for c in recording.channels]
+    total = np.zeros((points, len(channels)))
+    for turn in turns:
+        instants = np.interp(turn + np.arange(points) / points, track.revolutions, track.times)
+        total += np.stack([sample_at(channel, instants) for channel in channels], axis=1)
+    return total / len(turns)
