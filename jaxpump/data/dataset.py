@@ -1,28 +1,100 @@
-"""A folder to recordings."""
+"""A manifest, a pattern folder or the UCI folder to recordings that belong together."""
 
-import re
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from jaxpump.data.conditions import canonical
+from jaxpump.data.entries import Entry
+from jaxpump.data.formats import TEXT
+from jaxpump.data.manifest import read_manifest
 from jaxpump.data.options import ReadOptions
-from jaxpump.data.recordings import read_recording
-from jaxpump.data.uci import read_uci
+from jaxpump.data.pattern import match_pattern
+from jaxpump.data.uci import is_uci, read_uci
+from jaxpump.errors import InputError
 from jaxpump.signals.recording import Recording
 
 
-def read_dataset(path: str | Path, options: ReadOptions) -> list[Recording]:
-    """Read a pattern folder or the UCI folder."""
-    if not options.pattern:
-        return read_uci(Path(path), options)
-    regex = re.sub(r"\\{(\w+)\\}", r"(?P<\1>.+?)", re.escape(options.pattern))
-    recordings = []
-    for file in sorted(Path(path).iterdir()):
-        if match := re.fullmatch(regex, file.name):
-            fields = match.groupdict()
-            label = fields.pop("label", None)
-            one = read_recording(file, options)
-            rpm = float(fields["rpm"]) if "rpm" in fields else one.rpm
-            facts = {key: canonical(value) for key, value in fields.items()}
-            recordings.append(replace(one, name=file.name, label=label, conditions=facts, rpm=rpm))
-    return recordings
+def read_dataset(
+    path: str | Path,
+    options: ReadOptions | None = None,
+    *,
+    on_error: Callable[[InputError], None] | None = None,
+) -> list[Recording]:
+    """Read every recording of a data set.
+
+    Args:
+        path: A manifest, a folder with `manifest.csv`, a folder of files that match
+            `options.pattern`, or the UCI hydraulic rig's folder.
+        options: What the files do not say.
+        on_error: Takes the error of each recording that cannot be used, which is then left
+            out. By default the first such error is raised.
+
+    Returns:
+        Recordings with the same channels in the same order and units, and one spelling of
+        each label. Their rates may differ.
+    """
+    path, options = Path(path), options or ReadOptions()
+    if path.is_dir() and not options.pattern and not _manifest_in(path) and is_uci(path):
+        return read_uci(path, options)
+    recordings: list[Recording] = []
+    for entry in _entries(path, options):
+        try:
+            recording = entry.read(options)
+            _check_alike(recordings[0] if recordings else recording, recording)
+            recordings.append(recording)
+        except InputError as error:
+            if on_error is None:
+                raise
+            on_error(error)
+    return _one_spelling(recordings)
+
+
+def _manifest_in(folder: Path) -> Path | None:
+    return next((file for file in folder.glob("*") if file.name.lower() == "manifest.csv"), None)
+
+
+def _entries(path: Path, options: ReadOptions) -> list[Entry]:
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Give a manifest or a folder of recordings.")
+    if path.is_dir() and options.pattern:
+        return match_pattern(path, options.pattern)
+    manifest = _manifest_in(path) if path.is_dir() else path
+    if manifest is None:
+        raise InputError(
+            f"{path} has no manifest.csv. Add one, or say what the file names mean, "
+            "as in --pattern '{label}_{rpm}.mat'."
+        )
+    if manifest.suffix.lower() not in TEXT:
+        raise InputError(f"{path} is not a manifest. Give a CSV file, or a folder and --pattern.")
+    return read_manifest(manifest)
+
+
+def _check_alike(first: Recording, other: Recording) -> None:
+    names, others = ([channel.name for channel in each.channels] for each in (first, other))
+    if names != others and len(names) + len(others) > 2:
+        raise InputError(
+            f"{other.name} has the signals {', '.join(others)}, but {first.name} has "
+            f"{', '.join(names)}. Choose the same ones with --signal, by name or by a glob "
+            "such as '*_DE_time'."
+        )
+    for ours, theirs in zip(first.channels, other.channels, strict=True):
+        if canonical(ours.unit) != canonical(theirs.unit):
+            raise InputError(
+                f"{other.name} gives '{theirs.name}' in {theirs.unit or 'no unit'}, but "
+                f"{first.name} in {ours.unit or 'no unit'}. Use one unit; --unit names it "
+                "for files that state none."
+            )
+
+
+def _one_spelling(recordings: list[Recording]) -> list[Recording]:
+    """`Normal`, `normal ` and `normal.` are one class, under its most frequent spelling."""
+
+    def key(label: str) -> str:
+        return canonical(label).casefold().replace(" ", "").rstrip(".")
+
+    spellings: dict[str, str] = {}
+    for label, _ in Counter(each.label for each in recordings if each.label).most_common():
+        spellings.setdefault(key(label), label)
+    return [replace(r, label=spellings[key(r.label)]) if r.label else r for r in recordings]
