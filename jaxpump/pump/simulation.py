@@ -1,0 +1,159 @@
+"""The periodic discharge pressure of a pump at one speed and pressure."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.flatten_util import ravel_pytree
+from numpy.typing import ArrayLike
+
+from jaxpump.errors import InputError
+from jaxpump.pump import geometry
+from jaxpump.pump.dynamics import State, Trace, revolve
+from jaxpump.pump.line import NODES, SEGMENTS
+from jaxpump.pump.linear import inverse
+from jaxpump.pump.parameters import (
+    MPA,
+    PRESSURE,
+    SPEED,
+    Pump,
+    Quantity,
+    Scratch,
+    check_pump,
+    check_scratch,
+)
+
+STEPS = 3600
+MAX_REVOLUTIONS = 40
+MAX_DRIFT = 2e-4
+CAVITATION = -0.95e5  # Pa
+MIN_EFFICIENCY = 0.5
+MAX_RIPPLE = 0.5  # Of the mean pressure. The load valve is linear about that mean.
+
+
+class Cycle(NamedTuple):
+    """One revolution of the periodic solution, from piston 0's bottom dead centre.
+
+    Attributes:
+        pressure: Outlet pressure in MPa, `[steps]`.
+        efficiency: Delivered over displaced volume.
+        drift: Largest change of the state in this revolution, over the set pressure.
+        start: The state that the revolution starts from.
+        trace: Flows in each step.
+    """
+
+    pressure: jax.Array
+    efficiency: jax.Array
+    drift: jax.Array
+    start: State
+    trace: Trace
+
+
+@partial(jax.jit, static_argnames="steps")
+def periodic_cycle(
+    pump: Pump, scratch: Scratch, rpm: Quantity, pressure: Quantity, *, steps: int = STEPS
+) -> Cycle:
+    """Run one case until it repeats, with the load valve set for a mean of `pressure` MPa.
+
+    This is the function to `vmap` and to differentiate, in either mode. Derivatives are those of
+    the periodic solution, by the implicit function theorem. It checks nothing; `simulate` does.
+    """
+    mean = jnp.asarray(pressure * MPA, float)
+    displaced = pump.displacement * rpm / 60
+    delivering = jnp.sin(geometry.piston_angles(pump, -0.01)) > 0
+    chambers = jnp.where(delivering, 1.0, pump.inlet_pressure / mean)
+    # Unknowns of order one: the state over the set pressure, and the volumetric efficiency.
+    guess, unravel = ravel_pytree((State(chambers, jnp.zeros(NODES + SEGMENTS)), 0.95))
+    is_pressure = jnp.arange(NODES + SEGMENTS) < NODES
+
+    def turn(unknowns: jax.Array) -> tuple[jax.Array, State, Trace]:
+        scaled, efficiency = unravel(unknowns)
+        start = State(scaled.chambers * mean, scaled.line * mean)
+        end, trace = revolve(pump, scratch, rpm, mean, efficiency * displaced, start, steps=steps)
+        # Resetting the valve and the mean pressure saves waiting for the line to fill.
+        excess = trace.outlet.mean() / mean
+        after = State(end.chambers / mean * (1 - excess), end.line / mean - excess * is_pressure)
+        change = ravel_pytree((after, trace.delivery.mean() / displaced))[0] - unknowns
+        return change, start, trace
+
+    tolerance = 2e-5 if guess.dtype == jnp.float32 else 1e-10
+
+    def settle(change_of: Callable, unknowns: jax.Array) -> jax.Array:
+        def again(carry: tuple) -> tuple:
+            change = change_of(carry[0])
+            return carry[0] + change, jnp.abs(change).max(), carry[2] + 1
+
+        return jax.lax.while_loop(
+            lambda carry: (carry[1] > tolerance) & (carry[2] < MAX_REVOLUTIONS),
+            again,
+            (unknowns, jnp.inf, 0),
+        )[0]
+
+    unknowns = jax.lax.custom_root(
+        lambda unknowns: turn(unknowns)[0],
+        guess,
+        settle,
+        lambda linear, y: (inverse(jax.jacfwd(linear)(jnp.zeros_like(y))) * y).sum(axis=1),
+    )
+    change, start, trace = turn(unknowns)
+    return Cycle(pressure + trace.outlet / MPA, unknowns[-1], jnp.abs(change).max(), start, trace)
+
+
+@partial(jax.jit, static_argnames="steps")
+def _cases(
+    pump: Pump, scratch: Scratch, rpm: jax.Array, pressure: jax.Array, *, steps: int
+) -> tuple[jax.Array, ...]:
+    cycle = jax.vmap(partial(periodic_cycle, pump, steps=steps))(scratch, rpm, pressure)
+    return cycle.pressure, cycle.efficiency, cycle.drift, cycle.trace.lowest.min(axis=1)
+
+
+def simulate(
+    pump: Pump, scratch: Scratch, rpm: ArrayLike, pressure: ArrayLike, *, steps: int = STEPS
+) -> np.ndarray:
+    """Simulate many cases at once, and refuse those that the model does not cover.
+
+    Args:
+        pump: The pump.
+        scratch: One state, or several from `stack`.
+        rpm: Shaft speed.
+        pressure: Mean outlet pressure in MPa. It broadcasts with `rpm` and the scratch's fields.
+        steps: Time steps in a revolution.
+
+    Returns:
+        One revolution of outlet pressure in MPa for each case, `[..., steps]`.
+    """
+    check_pump(pump)
+    check_scratch(scratch, pump)
+    SPEED.check("rpm", rpm)
+    PRESSURE.check("pressure", pressure)
+    columns = np.broadcast_arrays(*scratch, rpm, pressure)
+    *sizes, speeds, means = (np.ravel(column).astype(float) for column in columns)
+    results = _cases(pump, Scratch(*sizes), speeds, means, steps=steps)
+    waveforms, efficiency, drift, lowest = (np.asarray(result, float) for result in results)
+
+    # Written so that NaN fails each test.
+    limits = {
+        "the pump loses over half of its flow. Check the films, the scratch and dead_volume": (
+            efficiency > MIN_EFFICIENCY
+        ),
+        "a chamber cavitates. Lower the speed, or raise inlet_pressure or port_area": (
+            lowest > CAVITATION
+        ),
+        f"the pressure does not repeat in {MAX_REVOLUTIONS} revolutions. Raise line_relaxation": (
+            drift < MAX_DRIFT
+        ),
+        "the ripple exceeds half of the mean pressure. Check the line and the scratch": (
+            np.abs(waveforms / means[:, None] - 1).max(axis=1) < MAX_RIPPLE
+        ),
+    }
+    for cause, holds in limits.items():
+        if not holds.all():
+            case = holds.argmin()
+            raise InputError(
+                f"{speeds[case]:g} rpm at {means[case]:g} MPa is outside the pump model's range: "
+                f"{cause}."
+            )
+    return waveforms.reshape(*columns[0].shape, steps)
