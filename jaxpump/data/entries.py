@@ -13,7 +13,7 @@ from jaxpump.errors import InputError
 from jaxpump.signals.recording import Recording
 
 _READING = {"label", "rate", "run", "unit", "signal", "tach", "tach_rate", "pulses_per_rev"}
-NOTES = {"note", "notes", "comment", "comments", "description"}
+NOTES = {"note", "notes", "comment", "comments", "remark", "remarks", "description"}
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,8 @@ def read_manifest(path: Path) -> list[Entry]:
         if repeated := {key for key in keys if key and keys.count(key) > 1}:
             raise InputError(f"has several columns for {listing(repeated)}. Keep one.")
         find = _finder(path.parent)
-        entries, lines = [], {}
+        entries = []
+        lines: dict[tuple[Path, str | None], int] = {}
         for line, row in rows:
             try:
                 fields = _fields(keys, titles, row, delimiter)

@@ -75,7 +75,7 @@ def _channel(
         raise no_rate()
     if options.rate and same_rate(options.rate, rate):
         rate = options.rate
-    unit = column.unit or options.unit
+    unit = roles.stated_unit(column) or options.unit
     factor, base = to_base(unit)
     if base != "MPa":
         factor, base = 1.0, unit

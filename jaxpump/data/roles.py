@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 import numpy as np
@@ -36,8 +37,14 @@ class Roles:
     """
 
     def __init__(self, columns: Sequence[Column], tach: str | None = None) -> None:
-        self.series = [column for column in columns if len(column.samples) > 1]
         self._scalars = [column for column in columns if len(column.samples) == 1]
+        self._units = {c.parents: c.unit for c in self._scalars if c.name == "unit"}
+        # In `speed.data` and `speed.unit`, the unit helps to settle the role.
+        self.series = [
+            replace(c, unit=c.unit or self._units.get(c.parents)) if _own_name(c) != c.name else c
+            for c in columns
+            if len(c.samples) > 1
+        ]
         for column in self._scalars:
             if column.filled is not None and not _is_speed(column):
                 column.check()
@@ -101,13 +108,18 @@ class Roles:
                 found.append((bare != name, len(scalar.parents), bare in RATE_NAMES, rate))
         return max(found)[-1] if found else None
 
+    def stated_unit(self, signal: Column) -> str | None:
+        """The signal's own unit, or else the nearest text named `unit`."""
+        scopes = (signal.parents[:depth] for depth in range(len(signal.parents), -1, -1))
+        return signal.unit or next(filter(None, map(self._units.get, scopes)), None)
+
     def nominal_rpm(self) -> float | None:
         """The value of the one scalar named like `X118RPM` or `speed_hz`."""
         speeds = set()
         for scalar in self._scalars:
             factor, base = to_base(scalar.unit)
             is_rpm = scalar.name.casefold().endswith("rpm") or (scalar.unit or "").lower() == "rpm"
-            if is_rpm or (_is_speed(scalar) and base == "rpm"):
+            if scalar.name != "unit" and (is_rpm or (_is_speed(scalar) and base == "rpm")):
                 speeds.add(abs(float(scalar.samples[:1][0])) * factor)
         return next((v for v in speeds if 0 < v < np.inf), None) if len(speeds) == 1 else None
 
@@ -116,7 +128,7 @@ class Roles:
         name, base = _key(column.name), to_base(column.unit)[1]
         if name in _INDEX_NAMES:
             return "index"
-        if base not in (None, "s") or len(self.series) == 1 and name not in _TIME_NAMES:
+        if base not in (None, "s") or (len(self.series) == 1 and name not in _TIME_NAMES):
             return None
         if name in _TIME_NAMES or column.name == "t":
             return "time"
@@ -128,12 +140,13 @@ class Roles:
         rising = np.mean(steps >= 0) > 0.9 and (steps.any() or base == "s")
         if rising and (base == "s" or TIME_WORDS & set(words(column.name))):
             return "time"
+        if _is_speed(column) or name in _NOT_SENSORS:
+            return None
         if np.mean(steps == 1) > 0.9:
             return "index"
         # A first column that climbs evenly is time, in whatever language it is named.
         is_even = np.mean(np.abs(steps - np.median(steps)) < 0.6 * np.median(steps)) > 0.9
-        is_sensor = _is_speed(column) or name in _NOT_SENSORS
-        return "time" if is_even and column is self.series[0] and not is_sensor else None
+        return "time" if is_even and column is self.series[0] else None
 
     def _match(self, glob: str, columns: list[Column], option: str) -> list[Column]:
         wanted = tidy(glob).casefold()
@@ -169,7 +182,7 @@ def hertz(unit: str | None) -> float:
 def says_speed(column: Column) -> bool:
     """Whether the column's name promises a speed rather than pulses."""
     # `run_600rpm` is a signal recorded at that speed.
-    name = re.sub(r"\d[_ ]?rpm", "", _own_name(column), flags=re.IGNORECASE)
+    name = re.sub(r"\d[_ ]?rpm|rpm[_ ]?\d{3}", "", _own_name(column), flags=re.IGNORECASE)
     return bool(_SPEED_WORDS & set(words(name)[-1:]))
 
 

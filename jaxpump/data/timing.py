@@ -37,12 +37,12 @@ class Clock:
         """
         count = len(self.seconds)
         span = float(self.seconds[count - 1 :][0]) - self.start
-        mean, worst, tick = span / (count - 1), 0.0, 0.0
+        mean, worst, allowed = span / (count - 1), 0.0, 0.0
         for first in range(0, count - 1, BLOCK):
             times = np.asarray(self.seconds[first : first + BLOCK + 1], float) - self.start
-            tick = max(tick, self._usual_step(times, mean))
+            allowed = max(allowed, self._check_steps(times, mean))
             worst = max(worst, np.abs(times - mean * np.arange(first, first + len(times))).max())
-        if not span > 0 or worst > 2 * tick + 1e-4 * span:
+        if not span > 0 or worst > allowed + 1e-4 * span:
             raise self._error("does not advance at one rate")
         for digits in range(1, 10):
             rate = float(f"{1 / mean:.{digits}g}")
@@ -50,7 +50,8 @@ class Clock:
                 break
         return rate
 
-    def _usual_step(self, times: np.ndarray, mean: float) -> float:
+    def _check_steps(self, times: np.ndarray, mean: float) -> float:
+        """Refuse a gap or a jump, and return how far rounding can move these times."""
         steps = np.diff(times)
         if not np.isfinite(steps).all():
             raise self._error("has NaN or infinite values")
@@ -63,7 +64,7 @@ class Clock:
             raise self._error(
                 f"goes from {before:.15g} s to {after:.15g} s, where the usual step is {tick:.3g} s"
             )
-        return tick
+        return 1.5 * mean if steps.all() else 2 * tick
 
     def _error(self, cause: str) -> InputError:
         return InputError(
@@ -132,10 +133,11 @@ class Timing:
         row_rate = self._roles.stated_rate(column) or self._given
         if time is None and row_rate is None:
             raise no_rate()
-        if time and len(time.samples) < len(column.samples):
+        count = len(column.samples)
+        if time and len(time.samples) < count:
             raise time.blank_error()
-        values, seconds, total = Spool(), Spool(), 0
-        for first in range(0, len(column.samples), BLOCK):
+        values, seconds, total, lead = Spool(), Spool(), 0, count
+        for first in range(0, count, BLOCK):
             block = column.samples[first : first + BLOCK]
             rows = np.flatnonzero(~np.isnan(block))
             values.append(block[rows])
@@ -144,7 +146,9 @@ class Timing:
             else:
                 seconds.append((first + rows) / np.float64(row_rate))
             total += len(rows)
-        if total < 2:
+            lead = min(lead, first + rows[0]) if len(rows) else lead
+        tail = len(time.samples) - count if time else 0
+        if total < 2 or max(lead, tail) > 2 * (count - lead) / (total - 1):
             raise column.blank_error()
         return values.first(total), Clock(column.title, seconds.first(total))
 

@@ -58,8 +58,8 @@ def split_unit(title: str) -> tuple[str, str | None]:
     for mark in re.finditer(r" in |, ?| ?/ ?|[ _]", title):
         name, unit = title[: mark.start()], title[mark.end() :]
         _, base = _BASES.get(unit.casefold(), (1, None))
-        # `p_s` is a suction pressure and `run_600_rpm` no speed channel.
-        if base == "s" and not TIME_WORDS & set(words(name)):
+        # `p_s` is a suction pressure; neither `t_rpm` nor `run_600_rpm` is a speed.
+        if (base == "s") != bool(TIME_WORDS & set(words(name))):
             continue
         if name and base and not (base == "rpm" and name[-1].isdigit()):
             return name, unit

@@ -15,6 +15,7 @@ from jaxpump.errors import InputError
 from jaxpump.signals.recording import Samples
 
 MAX_CHANNELS = 256
+UNIT_NAMES = ("unit", "units")
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,6 +120,9 @@ def array_columns(
 
 
 def memory_columns(path: Path, names: tuple[str, ...], value: Any) -> Iterator[Column]:
-    """The series in an array or a number that is already loaded."""
+    """The series in an array or a number that is already loaded, or a scalar for a unit."""
     array = np.asarray(value)
-    return array_columns(path, names, array.shape, array.dtype, array.__getitem__)
+    if array.dtype.kind == "U" and array.size == 1 and names[-1].lower() in UNIT_NAMES:
+        unit = array.item().strip() or None
+        yield Column("unit", "unit", np.zeros(1), unit, parents=names[:-1])
+    yield from array_columns(path, names, array.shape, array.dtype, array.__getitem__)

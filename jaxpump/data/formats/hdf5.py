@@ -23,7 +23,10 @@ def _walk(path: Path, names: tuple[str, ...], node: Any) -> Iterator[Column]:
     if node is None or len(names) > _MAX_DEPTH:
         return
     attributes = {key.lower(): value for key, value in node.attrs.items()}
-    if _text(attributes.get("matlab_class")) == "char" or attributes.get("matlab_empty"):
+    if attributes.get("matlab_empty"):
+        return
+    if _text(attributes.get("matlab_class")) == "char":
+        yield from memory_columns(path, names, "".join(map(chr, np.ravel(node[()]))))
         return
     for key, value in attributes.items():
         if np.size(value) == 1:
@@ -37,6 +40,8 @@ def _walk(path: Path, names: tuple[str, ...], node: Any) -> Iterator[Column]:
     elif h5py.check_ref_dtype(node.dtype):
         for index, reference in enumerate(np.ravel(node[()])):
             yield from _walk(path, (*names, str(index + 1)), node.file[reference])
+    elif h5py.check_string_dtype(node.dtype) and node.size == 1:
+        yield from memory_columns(path, names, _number(node[()]))
     else:
         unit = _text(attributes.get("unit", attributes.get("units")))
         fetch = partial(_fetch, path, node.name)
@@ -57,4 +62,4 @@ def _text(value: Any) -> str | None:
 def _number(value: Any) -> Any:
     """Loggers often store a rate as text."""
     text = _text(value)
-    return float(text) if text and text.replace(".", "", 1).isdecimal() else value
+    return float(text) if text and text.replace(".", "", 1).isdecimal() else text or value

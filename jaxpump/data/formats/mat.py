@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -38,15 +37,13 @@ def read(path: Path) -> Iterator[Column]:
 
 def _walk(path: Path, names: tuple[str, ...], value: Any) -> Iterator[Column]:
     if isinstance(value, dict):
-        unit = next((value[k] for k in value if k.lower() in ("unit", "units")), None)
         for key, item in value.items():
-            if key.startswith("__"):
-                continue
-            for column in _walk(path, (*names, key), item):
-                takes_unit = isinstance(unit, str) and key.lower() in ("data", "values", "signal")
-                yield replace(column, unit=unit) if takes_unit else column
+            if not key.startswith("__"):
+                yield from _walk(path, (*names, key), item)
     elif isinstance(value, list) or (isinstance(value, np.ndarray) and value.dtype == object):
         for index, item in enumerate(value if isinstance(value, list) else value.ravel()):
             yield from _walk(path, (*names, str(index + 1)), item)
-    elif isinstance(value, int | float | np.ndarray) and not isinstance(value, matlab.MatlabOpaque):
+    elif isinstance(value, int | float | str | np.ndarray) and not isinstance(
+        value, matlab.MatlabOpaque
+    ):
         yield from memory_columns(path, names, value)

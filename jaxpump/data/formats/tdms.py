@@ -17,8 +17,8 @@ from jaxpump.signals.recording import Samples
 def read(path: Path) -> Iterator[Column]:
     """The numeric and time channels of every group, and numeric properties as scalars."""
     file = TdmsFile.read_metadata(path)
-    if file.file_status.incomplete_final_segment:
-        raise InputError("cut short in its last segment. Copy or export it again.")
+    if file.file_status.incomplete_final_segment or not file.groups():
+        raise InputError("empty or cut short. Copy or export it again.")
     yield from _scalars(path, (), file.properties)
     for group in file.groups():
         yield from _scalars(path, (group.name,), group.properties)

@@ -55,7 +55,7 @@ def find_layout(lines: list[str]) -> Layout:
         delimiter or ";",
         _decimal(rows[skip:], delimiter),
         skip,
-        [*kinds, *["empty"] * width][:width],  # type: ignore[list-item]
+        [kinds[index] if index < len(kinds) else "empty" for index in range(width)],
         [*titles, *[""] * width][:width],
         [*units, *[""] * width][:width],
     )
@@ -71,9 +71,11 @@ def _kind(cell: str) -> Kind:
 
 def _usual_kind(body: list[list[str]], index: int) -> Kind:
     cells = [row[index] if index < len(row) else "" for row in body]
-    kinds = Counter("empty" if MISSING.fullmatch(cell) else _kind(cell) for cell in cells)
+    kinds: Counter[Kind] = Counter(
+        "empty" if MISSING.fullmatch(cell) else _kind(cell) for cell in cells
+    )
     # A tie goes to the later rows, since the earlier ones may be titles.
-    return max(reversed(kinds), key=kinds.__getitem__)  # type: ignore[return-value]
+    return max(reversed(kinds), key=kinds.__getitem__)
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -90,7 +92,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
 def _delimiter(lines: list[str]) -> str:
     """The separator, or `""` for a single column."""
     starts = re.compile(r"""(^|[\s,;|"])[-+(\u2212]?[.,]?\d""")
-    body = [re.sub(r'"[^"]*"', "0", line) for line in lines if starts.search(line)][-_BODY:]
+    body = [re.sub(r'"[^"]*"', "0.0", line) for line in lines if starts.search(line)][-_BODY:]
     body = body[len(body) // 2 :]
 
     def usual(pattern: str) -> bool:
@@ -169,7 +171,7 @@ def _is_heading(row: list[str], kinds: list[Kind]) -> bool:
 def _header(rows: list[list[str]], kinds: list[Kind]) -> tuple[list[str], list[str]]:
     """The rows of names and of units among those above the data; empty where there is none."""
     width = max(index for index, kind in enumerate(kinds) if kind in ("number", "clock")) + 1
-    rows = [_join_units(row, width) for row in rows[-4:]]
+    rows = [_join_units(_spread(row), width) for row in rows[-4:]]
     for index, row in reversed(list(enumerate(rows))):
         is_last_time = len(row) >= width and split_unit(row[0])[0].casefold() in TIME_WORDS
         if is_last_time and "clock" not in map(_kind, row):
@@ -181,6 +183,12 @@ def _header(rows: list[list[str]], kinds: list[Kind]) -> tuple[list[str], list[s
     is_title = width > 1 and not any(last[1:])
     is_fact = bool(last) and bool(last[0]) and "number" in map(_kind, last)
     return ([] if is_title or is_fact else last), []
+
+
+def _spread(row: list[str]) -> list[str]:
+    """Part `time [s] p [bar]`, a header with spaces above data with another separator."""
+    is_spaced = len(row) == 1 and row[0].split()[0].casefold() in TIME_WORDS
+    return row[0].split() if is_spaced else row
 
 
 def _join_units(row: list[str], width: int) -> list[str]:

@@ -1,0 +1,49 @@
+"""`jaxpump inspect`."""
+
+from jaxpump.cli.options import (
+    DataPath,
+    Label,
+    Pattern,
+    PulsesPerRev,
+    Rate,
+    Rpm,
+    Signal,
+    Tach,
+    Unit,
+    names,
+)
+
+
+def inspect(
+    data: DataPath,
+    pattern: Pattern = None,
+    rate: Rate = None,
+    rpm: Rpm = None,
+    signal: Signal = None,
+    tach: Tach = None,
+    pulses_per_rev: PulsesPerRev = 1,
+    unit: Unit = None,
+    label: Label = None,
+) -> None:
+    """Show a data set's classes and conditions, and what looks wrong with it."""
+    from rich.console import Console
+    from rich.table import Table
+
+    from jaxpump.data import ReadOptions
+    from jaxpump.workflows.inspect import inspect as inspect_data
+
+    options = ReadOptions(pattern, rate, rpm, names(signal), tach, pulses_per_rev, unit, label)
+    result = inspect_data(data, options)
+    console = Console(markup=False, emoji=False, highlight=False)
+    table = Table(box=None, pad_edge=False)
+    for name in result.table.index.names:
+        table.add_column(str(name), overflow="fold")
+    for name in ("recordings", "seconds", "rate [Hz]", "speed [rpm]"):
+        table.add_column(name, justify="right", overflow="fold")
+    for (*conditions, state), count, seconds, rates, speeds in result.table.itertuples():
+        cells = (*conditions, state or "(no label)", str(count), f"{seconds:.1f}", rates, speeds)
+        table.add_row(*cells)
+    console.print(table)
+    lines = [f"{finding.kind.capitalize()}: {finding.message}" for finding in result.findings]
+    for line in ("", f"Signals: {', '.join(result.signals)}", *(lines or ["Nothing looks wrong."])):
+        console.print(line, soft_wrap=True)

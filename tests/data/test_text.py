@@ -1,0 +1,246 @@
+import numpy as np
+import pytest
+
+from jaxpump.data import ReadOptions, read_recording, read_table, to_base
+from jaxpump.errors import InputError
+
+BAR = np.round(120 + 5 * np.sin(np.arange(60)), 3)
+ROWS = "".join(f"{i / 1000:.3f},{p:.3f}\n" for i, p in enumerate(BAR))
+CLEAN = "time [s],p [bar]\n" + ROWS
+SPACED = ROWS.replace(",", "   ")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def run(text, encoding="utf-8", **options):
+        (tmp_path / "a.csv").write_bytes(text.encode(encoding))
+        return read_recording(tmp_path / "a.csv", ReadOptions(**options))
+
+    return run
+
+
+def table(header, *columns):
+    return header + "\n" + "".join(",".join(map(str, r)) + "\n" for r in zip(*columns, strict=True))
+
+
+def quoted(text):
+    return "".join('"' + line.replace(",", '","') + '"\n' for line in text.splitlines())
+
+
+SAME = {
+    "clean": CLEAN,
+    "crlf and bom": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "decimal comma": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs and decimal comma": CLEAN.replace(",", "\t").replace(".", ","),
+    "spaces and decimal comma": CLEAN.replace(",", " ").replace(".", ","),
+    "quoted decimal comma": quoted(CLEAN).replace(".", ","),
+    "title": "Pump 7, test of 2024-03-01\n\n" + CLEAN,
+    "facts": "Operator,Ann\nSamples,60\nStarted,12:00:01\n" + CLEAN,
+    "units row": "Log\ntime,p\ns,bar\n" + ROWS,
+    "bracketed units row": "Time,Channel A\n(s),(BAR)\n\n" + ROWS,
+    "units as suffixes": "time_s,p_bar\n" + ROWS,
+    "units after slashes": "t/s,p/bar\n" + ROWS,
+    "other language": "Czas,Ciśnienie [bar]\n" + ROWS,
+    "empty rows": CLEAN.replace("0.010", "\n  \n,\n0.010") + ",\n\n",
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "padding": CLEAN.replace(",", " , "),
+    "footer": CLEAN + "End of data\n",
+    "comment header": "# probe 0\n# time [s]   p [bar]\n" + SPACED,
+    "padded tabs": "# time [s] p [bar]\n" + ROWS.replace(",", "  \t"),
+    "text column": "time,p [bar],note\n" + ROWS.replace("\n", ",ok\n"),
+    "reversed": table("p [bar],time", BAR, np.arange(60) / 1000),
+    "row numbers": table(",time,p [bar]", range(60), np.arange(60) / 1000, BAR),
+    "milliseconds": table("Sample,Time (ms),p [bar]", range(1, 61), range(500, 560), BAR),
+    "kilopascals": table("time,p [kPa]", np.arange(60) / 1000, BAR * 100),
+    "epoch": table("timestamp,p [bar]", [f"{1.7e9 + i / 1000:.3f}" for i in range(60)], BAR),
+    "midnight": table(
+        "timestamp,p [bar]",
+        np.datetime64("2024-02-29T23:59:59.970") + np.arange(60),
+        BAR,
+    ),
+    "labview": "LabVIEW Measurement\t\nChannels\t1\t\nDate\t2024/01/02\t\nDelta_X\t0.001\t\n"
+    "***End_of_Header***\t\t\nX_Value\tp [bar]\tComment\n" + ROWS.replace(",", "\t"),
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_a_file_as_people_save_it_gives_the_clean_result(read, name):
+    (channel,) = read(SAME[name]).channels
+    assert (channel.rate, channel.unit) == (1000, "MPa")
+    np.testing.assert_allclose(channel.samples, BAR / 10)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ROWS,
+        SPACED,
+        "Logger v1.2\n" + ROWS,
+        "\n".join(map(str, BAR)),
+        "p\n" + "\n".join(map(str, BAR)).replace(".", ","),
+        "Druck, bar\n" + "\n".join(map(str, BAR)).replace(".", ","),
+        table(",0", range(60), BAR),
+    ],
+)
+def test_bare_tables(read, text):
+    (channel,) = read(text, rate=1000, unit="bar").channels
+    np.testing.assert_allclose(channel.samples, BAR / 10)
+
+
+def test_a_legacy_encoding_leaves_the_numbers_alone(read):
+    recording = read("Prüfstand\n" + CLEAN, "cp1252")
+    np.testing.assert_allclose(recording.channels[0].samples, BAR / 10)
+
+
+@pytest.mark.parametrize("cell", ["NaN", "inf", "n/a", "#DIV/0!", "", "12 bar", "1e999"])
+@pytest.mark.parametrize("line", [2, 30, 61])
+@pytest.mark.parametrize("column", [0, 1])
+def test_a_bad_cell_is_named_by_its_line(read, cell, line, column):
+    rows = [row.split(",") for row in CLEAN.splitlines()]
+    rows[line - 1][column] = cell
+    with pytest.raises(InputError, match=rf"a\.csv: line {line} "):
+        read("\n".join(map(",".join, rows)))
+
+
+def test_line_numbers_count_titles_and_empty_rows(read):
+    with pytest.raises(InputError, match="line 705 has 'nan'"):
+        read("Title\n\np\n" + "1.5\n" * 700 + "\nnan\n2.5\n", rate=1)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "empty"),
+        ("time,p\n", "no rows of numbers"),
+        ("12,5\n13,75\n11,25\n", "decimal comma or two columns"),
+        ("a\tb\n1,200\t3\n1,350\t4\n", "decimals or thousands"),
+        ("time,p\n" + ROWS.replace(".", ","), "line 2 has more cells"),
+        ("a,b\n" + "1.5,2.5\n" * 600 + "1,2,3\n", "line 602 has more cells"),
+        ("a;b\n" + "0,5;1.200,5\n" * 9, "line 2 has '1.200,5'"),
+        ("a,b\n" + "0.5,(3.1)\n" * 9, r"line 2 has '\(3.1\)'"),
+        ("p,p\n" + "1.5,2.5\n" * 9, "same name"),
+        ("1.5,2.5\n" * 9, "several signals: 1, 2"),
+        (",".join(["1.5"] * 300), "over 256 columns"),
+        (CLEAN + CLEAN, "line 62 has"),
+    ],
+)
+def test_what_cannot_be_read_names_its_cause(read, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(text, rate=1000)
+
+
+def test_utf16_asks_for_utf8(read):
+    with pytest.raises(InputError, match="UTF-8"):
+        read(CLEAN, "utf-16")
+
+
+def test_a_fault_in_an_unused_column_does_not_matter(read):
+    text = table("a,b", BAR, ["nan", *BAR[1:]])
+    np.testing.assert_allclose(read(text, rate=5, signal=("A",)).channels[0].samples, BAR)
+
+
+@pytest.mark.parametrize("digits", [4, 5, 6, 9])
+def test_rounded_times_give_the_true_rate(read, digits):
+    times = [f"{i / 51200:.{digits}f}" for i in range(20000)]
+    assert read(table("time,p", times, np.resize(BAR, 20000))).rate == 51200
+
+
+@pytest.mark.parametrize(
+    ("times", "cause"),
+    [
+        (np.r_[0:30, 31:61], r"from 0\.029 s to 0\.031 s"),
+        (np.r_[0:30, 0:30], r"from 0\.029 s to 0 s"),
+        (np.r_[0:30, 29:59], r"from 0\.029 s to 0\.029 s"),
+        (np.r_[0:30, 30:90:2], "one rate"),
+        (np.zeros(60), "one rate"),
+    ],
+)
+def test_uneven_times_are_refused(read, times, cause):
+    with pytest.raises(InputError, match=cause):
+        read(table("time,p", times / 1000, BAR))
+
+
+def test_a_given_rate_must_agree_with_the_file(read):
+    assert read(CLEAN, rate=1000).rate == 1000
+    with pytest.raises(InputError, match="1000 Hz, not the 2000 Hz"):
+        read(CLEAN, rate=2000)
+    with pytest.raises(InputError, match="rate is unknown"):
+        read(table("p", BAR))
+
+
+def test_sensors_are_told_from_times_counters_and_labels(read):
+    text = table("index,time,T [°C],p_s,label", range(60), np.arange(60) / 10, BAR, BAR, [2] * 60)
+    assert [(c.name, c.unit) for c in read(text).channels] == [("p_s", None), ("t", "°C")]
+
+
+@pytest.mark.parametrize(
+    ("title", "value"),
+    [("rpm", 1500), ("Speed", 1500), ("speed [Hz]", 25), ("tacho", 1500), ("n [1/min]", 1500),
+     ("shaft_speed (rad/s)", 50 * np.pi)],
+)  # fmt: skip
+def test_a_speed_column_becomes_the_tach_in_rpm(read, title, value):
+    recording = read(table(f"p,{title}", BAR, [value] * 60), rate=1000)
+    assert (len(recording.channels), recording.tach.unit, recording.tach.rate) == (1, "rpm", 1000)
+    np.testing.assert_allclose(recording.tach.samples, 1500)
+
+
+def test_a_speed_of_unclear_unit_is_refused(read):
+    with pytest.raises(InputError, match="may not be in rpm"):
+        read(table("p,speed", BAR, [25.0] * 60), rate=1000)
+
+
+def test_pulses_are_preferred_and_tach_overrides(read):
+    pulses = [5.0 * (i % 20 == 0) for i in range(60)]
+    text = table("p,rpm,Tach [V],key", BAR, [3000] * 60, pulses, pulses[::-1])
+    plain = read(text, rate=1000, signal=("*",))
+    assert ([c.name for c in plain.channels], plain.tach.unit) == (["key", "p"], "V")
+    np.testing.assert_array_equal(plain.tach.samples, pulses)
+    named = read(text, rate=1000, tach="k*", pulses_per_rev=2)
+    assert (len(named.channels), named.tach.name, named.pulses_per_rev) == (1, "key", 2)
+
+
+@pytest.mark.parametrize("blank", ["", "NaN"])
+def test_sparse_columns_keep_their_own_rates(read, blank):
+    count = 3000
+    speed = [1500 + i if i % 1000 == 700 else blank for i in range(count)]
+    flow = [i + 0.5 if i % 10 == 0 else blank for i in range(count)]
+    times = np.arange(count) / 1000
+    recording = read(table("time,p,q,rpm", times, np.resize(BAR, count), flow, speed))
+    assert [(c.rate, len(c.samples)) for c in recording.channels] == [(1000, 3000), (100, 300)]
+    assert recording.tach.rate == pytest.approx(1)
+    np.testing.assert_allclose(recording.tach.samples[:3], [2200, 2500, 3500])
+
+
+def test_a_shorter_speed_column_has_its_own_time(read):
+    pad, header = [""] * 54, "time,p,time,rpm"
+    times, speed = np.arange(60) / 1000, [*range(900, 906), *pad]
+    tach = read(table(header, times, BAR, [*np.arange(6) / 100, *pad], speed)).tach
+    assert (tach.rate, list(tach.samples)) == (100, speed[:6])
+    with pytest.raises(InputError, match=r"covers 0 to 0\.006 s"):
+        read(table(header, times, BAR, [*np.arange(6) / 1000, *pad], speed))
+
+
+def test_an_unevenly_logged_speed_is_put_on_a_grid(read):
+    at, pad = np.array([0, 4, 9, 12, 40, 59]) / 1000, [""] * 54
+    text = table("t,p,t2,rpm", np.arange(60) / 1000, BAR, [*at, *pad], [*(900 + 1e3 * at), *pad])
+    tach = read(text).tach
+    np.testing.assert_allclose(tach.samples[:6], 900 + 1e3 * np.arange(6) / tach.rate)
+
+
+def test_a_table_may_be_unevenly_spaced(tmp_path):
+    path = tmp_path / "probe.out"
+    path.write_text('"report"\n("angle [rad]" "p [Pa]")\n0 1e6\n0.5 2e6\n\n3 4e6\n')
+    angle, pressure = read_table(path)
+    assert (angle.name, list(angle.values), to_base(angle.unit)[1]) == ("angle", [0, 0.5, 3], "deg")
+    np.testing.assert_allclose(pressure.values * to_base(pressure.unit)[0], [1, 2, 4])
+    path.write_text("angle,p\n0,1.5\n1,\n2,2.5\n3,3.5\n")
+    with pytest.raises(InputError, match="line 3 has no value for 'p'"):
+        read_table(path)
+
+
+@pytest.mark.parametrize("blank", ["", "nan"])
+def test_a_sensor_that_starts_late_is_not_a_slow_one(read, blank):
+    with pytest.raises(InputError, match="line 2 has no value for 'p'"):
+        read(table("time,p", np.arange(60) / 1000, [*[blank] * 40, *BAR[40:]]))
