@@ -22,7 +22,7 @@ class _Lines(NamedTuple):
     def at(self, orders: np.ndarray, slack: float = 0.001) -> tuple[np.ndarray, np.ndarray]:
         """Index of the line nearest each order, and its strength if it is near enough."""
         index = np.searchsorted((self.orders[1:] + self.orders[:-1]) / 2, orders)
-        near = abs(self.orders[index] - orders) < 0.3 * self.resolution + slack * orders
+        near = abs(self.orders[index] - orders) < 0.15 * self.resolution + slack * orders
         return index, near * self.strength[index]
 
 
@@ -48,7 +48,7 @@ def speed_ratio(samples: np.ndarray, rate: float, nominal_hz: float) -> float:
         return ripple / _piston_count(lines, ripple)
     # Ripple is the sharper measure, once the shaft's own lines have told its order.
     sharper = ripple / round(ripple / ratio)
-    return sharper if abs(sharper - ratio) < 0.005 else ratio
+    return sharper if abs(sharper - ratio) < 0.02 else ratio
 
 
 def _find_lines(power: np.ndarray, resolution: float, nominal_hz: float) -> _Lines:
@@ -83,9 +83,11 @@ def _from_shaft_harmonics(lines: _Lines) -> float:
     best = scores.argmax()
     rival = scores[abs(ratios - ratios[best]) > max(0.01, lines.resolution)].max(initial=0)
     index, hits = index[best], hits[best]
-    # The second harmonic may stand in for the first, but not in a comb of even teeth alone.
-    anchored = hits[0] > 0.5 or (hits[1] > 0.5 and hits[2::2].sum() > 1.5)
-    if not anchored or hits.sum() < 2.5 or scores[best] < 1.5 * rival:
+    # A fault's sidebands can mimic any one tooth but the first, so it takes two to stand in for it.
+    anchored = hits[0] > 0.5 or hits[1:3].min() > 0.5
+    # In a coarse spectrum, a few teeth meet lines by chance.
+    least = 2.5 if lines.resolution < 1 / 24 else 4.5
+    if not anchored or hits.sum() < least or scores[best] < 1.5 * rival:
         return np.nan
     return float(np.average(lines.orders[index] / HARMONICS, weights=hits * HARMONICS))
 
@@ -107,7 +109,11 @@ def _ripple_order(lines: _Lines, power: np.ndarray) -> float:
     centres = order / lines.resolution * np.arange(1, 9)
     bands = zip(np.int64(0.99 * centres - 2), np.int64(1.01 * centres + 3), strict=True)
     held = sum(power[start:stop].sum() for start, stop in bands)
-    return np.nan if lower or hits[3:].max() < 0.5 or held < power.sum() / 2 else float(order)
+    if lower or hits[3:].max() < 0.5 or held < power.sum() / 2:
+        return np.nan
+    # A wandering speed splits the line: its peak is where the speed dwelt, its centroid the mean.
+    bins = np.arange(int(0.975 * centres[0] - 1), min(int(1.025 * centres[0] + 3), len(power)))
+    return float(np.average(bins, weights=power[bins]) * lines.resolution)
 
 
 def _piston_count(lines: _Lines, ripple: float) -> float:
