@@ -20,6 +20,7 @@ RATE_NAMES |= {"samplefrequency", "samplingfrequency", "samplingfreq"}
 _STEP_NAMES = {"dt", "deltat", "sampleinterval", "samplinginterval"}
 _TIME_NAMES = {"time", "timestamp", "datetime", "zeit", "seconds", "xvalue", "elapsedtime"}
 _INDEX_NAMES = {"index", "idx", "row", "no", "nr", "scan", "timestep", "iteration", "unnamed"}
+_INDEX_NAMES |= {"record"}
 _NOT_SENSORS = {"label", "class", "fault", "angle", "shaftangle", "theta", "date"}
 _TACH_WORDS = {"tach", "tacho", "tachometer", "keyphasor"}
 _SPEED_WORDS = {"rpm", "speed", "drehzahl"}

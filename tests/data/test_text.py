@@ -48,6 +48,15 @@ SAME = {
     "padding": CLEAN.replace(",", " , "),
     "footer": CLEAN + "End of data\n",
     "comment header": "# probe 0\n# time [s]   p [bar]\n" + SPACED,
+    "wide gaps": "Time (s)    Outlet pressure (bar)\n" + SPACED,
+    "rate in the title": table("# Sample rate: 1 kHz\np [bar]", BAR),
+    "rate as a fact": table("Sampling frequency [Hz];1000\np [bar]", BAR),
+    "three header rows": table(
+        "TIMESTAMP,RECORD,P\nTS,RN,bar\n,,Smp",
+        [f"0:00:00.{i:03}" for i in range(60)],
+        range(60),
+        BAR,
+    ),
     "padded tabs": "# time [s] p [bar]\n" + ROWS.replace(",", "  \t"),
     "text column": "time,p [bar],note\n" + ROWS.replace("\n", ",ok\n"),
     "reversed": table("p [bar],time", BAR, np.arange(60) / 1000),
@@ -82,6 +91,8 @@ def test_a_file_as_people_save_it_gives_the_clean_result(read, name):
         "p\n" + "\n".join(map(str, BAR)).replace(".", ","),
         "Druck, bar\n" + "\n".join(map(str, BAR)).replace(".", ","),
         table(",0", range(60), BAR),
+        table("0", BAR),
+        "My first pump test\n" + SPACED,
     ],
 )
 def test_bare_tables(read, text):

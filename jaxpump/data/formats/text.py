@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 import pandas as pd
 
-from jaxpump.data.conditions import MISSING
+from jaxpump.data.conditions import MISSING, THOUSANDS
 from jaxpump.data.formats.column import MAX_CHANNELS, Column, titled
 from jaxpump.data.formats.text_layout import CLOCK, Layout, find_layout
 from jaxpump.data.samples import BLOCK, Spool
@@ -17,6 +18,11 @@ from jaxpump.errors import InputError
 HEAD_LINES = 500
 MAX_LINE = 1 << 16
 _HALF_DAY = 43200.0
+_RATE_LINE = re.compile(
+    r"\W*(?:sampl(?:e|ing)[ _]?(?:rate|frequency)|fs)\W*?(k?Hz)?\W*"
+    r"(?P<value>\d+(?:\.\d+)?)\W*(k?Hz)?\W*",
+    re.IGNORECASE,
+)
 
 
 class _Collector:
@@ -99,6 +105,9 @@ def read(path: Path) -> Iterator[Column]:
                 collector.add(values[keep], lines)
     for index, collector in collectors.items():
         yield from _column(index, collector, layout, last_line)
+    for line in head[: layout.skip]:
+        if (fact := _RATE_LINE.fullmatch(line.strip())) and not THOUSANDS.fullmatch(fact["value"]):
+            yield Column("rate", "rate", np.array([float(fact["value"])]), fact[1] or fact[3])
 
 
 def _too_wide() -> InputError:
@@ -108,7 +117,7 @@ def _too_wide() -> InputError:
     )
 
 
-def _chunks(file: object, layout: Layout) -> Iterator[pd.DataFrame]:
+def _chunks(file: TextIO, layout: Layout) -> Iterator[pd.DataFrame]:
     """The rows, indexed by line number."""
     try:
         for chunk in pd.read_csv(

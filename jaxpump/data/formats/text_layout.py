@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Literal
 
-from jaxpump.data.conditions import MISSING, THOUSANDS, tidy
+from jaxpump.data.conditions import MISSING, NUMBER, THOUSANDS, tidy
 from jaxpump.data.units import TIME_WORDS, is_unit, split_unit
 from jaxpump.errors import InputError
 
@@ -43,7 +43,13 @@ def find_layout(lines: list[str]) -> Layout:
     body = numeric[-_BODY:]
     kinds = [_usual_kind(body, index) for index in range(max(map(len, body)))]
     skip = _first_data_row(rows, kinds)
-    titles, units = _header([row for row in rows[:skip] if any(row)], kinds)
+    skip += _is_default_header(rows[skip:])
+    above = rows[:skip]
+    if delimiter == SPACES:
+        above = [_spaced_names(line, len(kinds)) for line in lines[:skip]]
+    titles, units = _header([row for row in above if any(row)], kinds)
+    if delimiter == SPACES and len(titles) > len(kinds):
+        titles = []  # A sentence, not a header.
     width = max(len(titles), *map(len, rows[skip:]))
     for number, row in enumerate(rows[skip:], skip + 1):
         if titles and any(row[len(titles) :]) and "number" in map(_kind, row):
@@ -154,6 +160,21 @@ def _first_data_row(rows: list[list[str]], kinds: list[Kind]) -> int:
     return start
 
 
+def _is_default_header(rows: list[list[str]]) -> bool:
+    """pandas names bare columns `0,1,2`. Such a row is no sample if it lies far off the rest."""
+    if len(rows) < _BODY or rows[0] != [str(index) for index in range(len(rows[0]))]:
+        return False
+    last = [float(row[-1]) for row in rows[1:] if row and NUMBER.fullmatch(row[-1])] or [0.0]
+    spread = max(last) - min(last)
+    return spread > 0 and not min(last) - spread <= len(rows[0]) - 1 <= max(last) + spread
+
+
+def _spaced_names(line: str, width: int) -> list[str]:
+    """Names may hold single spaces where wider gaps part the columns."""
+    names = re.split(r"\s{2,}|\t", line.strip().lstrip("#%/ "))
+    return names if len(names) == width and '"' not in line else _cells(line, SPACES)
+
+
 def _is_heading(row: list[str], kinds: list[Kind]) -> bool:
     cells = [cell for cell in row if cell]
     if not cells or all(MISSING.fullmatch(cell) for cell in cells):
@@ -173,13 +194,14 @@ def _header(rows: list[list[str]], kinds: list[Kind]) -> tuple[list[str], list[s
     width = max(index for index, kind in enumerate(kinds) if kind in ("number", "clock")) + 1
     rows = [_join_units(_spread(row), width) for row in rows[-4:]]
     for index, row in reversed(list(enumerate(rows))):
-        is_last_time = len(row) >= width and split_unit(row[0])[0].casefold() in TIME_WORDS
-        if is_last_time and "clock" not in map(_kind, row):
-            return row, next((_units(r) for r in rows[index + 1 :] if _units(r)), [])
-    units = _units(rows[-1]) if rows else []
-    if units and len(rows) > 1 and sum(map(bool, rows[-2])) >= width - 1 + (width < 3):
-        return rows[-2], units
-    last = rows[-1] if rows else []
+        starts_with_time = len(row) >= width and split_unit(row[0])[0].casefold() in TIME_WORDS
+        if starts_with_time and "clock" not in map(_kind, row):
+            return row, next((_units(r) for r in rows[index + 1 :] if any(map(is_unit, r))), [])
+    above, last = [[], [], *rows][-2:]
+    has_units = 2 * sum(map(is_unit, last)) >= sum(map(bool, last)) > 0
+    # Only a row number's column may go without a name.
+    if has_units and sum(map(bool, above)) >= (width - 1 if width > 2 else width):
+        return above, _units(last)
     is_title = width > 1 and not any(last[1:])
     is_fact = bool(last) and bool(last[0]) and "number" in map(_kind, last)
     return ([] if is_title or is_fact else last), []
@@ -205,8 +227,5 @@ def _join_units(row: list[str], width: int) -> list[str]:
 
 
 def _units(row: list[str]) -> list[str]:
-    cells = [cell for cell in row if cell]
-    if 2 * sum(map(is_unit, cells)) < len(cells):
-        return []
     bare = [re.sub(r"^[\[(](.*)[\])]$", r"\1", cell).strip() for cell in row]
     return ["" if cell == "-" else cell for cell in bare]
