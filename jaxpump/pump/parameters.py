@@ -1,5 +1,6 @@
 """What the simulator knows about a pump and its scratches, in SI units and gauge pressures."""
 
+# ruff: noqa: RUF009 (`_quantity` returns a dataclass field)
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple

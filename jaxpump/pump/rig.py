@@ -119,13 +119,18 @@ def stream_rig(
 
     def record(wave: np.ndarray, case: tuple[float, float, str]) -> Recording:
         rpm, pressure, label = case
-        name = f"{label}_{rpm:g}rpm_{pressure:g}MPa"
+        name = recording_name(*case)
         rng = np.random.default_rng([seed, *name.encode()])
         signal, tach = _measure(wave, rpm, revolutions, speed_channel, rng)
         conditions = {"rpm": f"{rpm:g}", "pressure": f"{pressure:g}", "origin": "simulated"}
         return Recording(name, (signal,), label, conditions, float(rpm), tach)
 
     return map(record, waves.reshape(-1, waves.shape[-1]), product(speeds, pressures, states))
+
+
+def recording_name(rpm: float, pressure: float, label: str) -> str:
+    """What the rig calls a recording. Its noise is drawn from this name."""
+    return f"{label}_{rpm:g}rpm_{pressure:g}MPa"
 
 
 def _as_built(pump: Pump) -> Pump:
