@@ -51,7 +51,7 @@ def load_pump(path: str | Path) -> PumpDescription:
     return PumpDescription(pump, states or dict(STATES))
 
 
-def save_pump(description: PumpDescription, path: str | Path) -> None:
+def save_pump(description: PumpDescription, path: str | Path, *, note: str = "") -> None:
     """Write every parameter with its unit, so that the file is also a template to edit."""
 
     def line(name: str, value: Any, unit: str = "") -> str:
@@ -59,7 +59,7 @@ def save_pump(description: PumpDescription, path: str | Path) -> None:
             raise InputError(f"{name} is an array. A pump file holds one value for all pistons.")
         return f"{name} = {float(value):.9g}" + (f"  # {unit}" if unit else "")
 
-    lines = ["[pump]"]
+    lines = [*(f"# {text}" for text in note.splitlines()), "[pump]"]
     lines += [line(name, getattr(description.pump, name), r.unit) for name, r in RANGES.items()]
     for label, state in description.states.items():
         kind = KINDS[int(state.kind)]

@@ -129,6 +129,8 @@ def exported_waveforms(
     folder: Path, speed: Callable[[], float], classes: Sequence[str] = ()
 ) -> ClassWaveforms:
     """Read `classes`, by default all, from tables named after them. `speed` gives the rpm."""
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Give one with a CFD export for each class.")
     files = sorted(
         file
         for file in folder.glob("[!.]*")

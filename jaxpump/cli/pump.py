@@ -1,0 +1,168 @@
+"""`jaxpump simulate`, `calibrate` and `soft-labels`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+from jaxpump.cli.options import (
+    DataPath,
+    Force,
+    Label,
+    Pattern,
+    PulsesPerRev,
+    Rate,
+    Rpm,
+    Signal,
+    Tach,
+    Unit,
+    Where,
+    names,
+)
+from jaxpump.errors import InputError
+
+PumpFile = Annotated[Path | None, Option(help="TOML file of your pump and its states.")]
+
+
+def simulate(
+    out: Annotated[Path, Option(help="Folder for the recordings and manifest.csv.")],
+    rpm: Annotated[str, Option(help="Speeds, separated by commas.")] = "500,1000,1500",
+    pressure: Annotated[str, Option(help="Pressures in MPa, separated by commas.")] = "5,10,15,20",
+    revolutions: Annotated[int, Option(help="Revolutions in each recording.")] = 200,
+    file_format: Annotated[str, Option("--format", help="npz or csv.")] = "npz",
+    unit: Annotated[str, Option(help="Unit of the recorded signal, such as bar.")] = "MPa",
+    speed_channel: Annotated[
+        bool, Option("--speed-channel", help="Log the speed at 1 kHz instead of a tachometer.")
+    ] = False,
+    pump: PumpFile = None,
+    seed: Annotated[int, Option(help="Draws the noise and the speed wander.")] = 0,
+    force: Force = False,
+) -> None:
+    """Write simulated recordings of a pump with and without faults, from the virtual rig."""
+    from rich.console import Console
+    from rich.progress import track
+
+    from jaxpump.workflows.simulate import simulate as write_rig
+
+    console = Console(stderr=True)
+    manifest = write_rig(
+        out,
+        _numbers("--rpm", rpm),
+        _numbers("--pressure", pressure),
+        revolutions=revolutions,
+        seed=seed,
+        file_format=file_format,
+        unit=unit,
+        speed_channel=speed_channel,
+        pump=pump,
+        force=force,
+        progress=lambda each, total: track(each, "Writing", total, console=console, transient=True),
+    )
+    echo(f"Wrote simulated recordings, listed in {manifest}")
+
+
+def calibrate(
+    data: DataPath,
+    out: Annotated[Path, Option(help="TOML file for the fitted pump.")] = Path("pump.toml"),
+    target: Annotated[
+        str | None, Option(help="Leave out the condition that you will diagnose, such as rpm=600.")
+    ] = None,
+    where: Where = None,
+    healthy: Annotated[str | None, Option(help="Label of the healthy class, if not N.")] = None,
+    fit: Annotated[
+        str, Option(help="Parameters to fit, separated by commas.")
+    ] = "films,bulk_modulus,line_length",
+    pump: PumpFile = None,
+    force: Force = False,
+    pattern: Pattern = None,
+    rate: Rate = None,
+    rpm: Rpm = None,
+    signal: Signal = None,
+    tach: Tach = None,
+    pulses_per_rev: PulsesPerRev = 1,
+    unit: Unit = None,
+    label: Label = None,
+) -> None:
+    """Fit the pump model to healthy recordings of outlet pressure."""
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    from jaxpump.data import ReadOptions
+    from jaxpump.pump.calibration import members
+    from jaxpump.pump.parameters import RANGES
+    from jaxpump.workflows.calibrate import calibrate as calibrate_pump
+
+    report = calibrate_pump(
+        data,
+        out,
+        ReadOptions(pattern, rate, rpm, names(signal), tach, pulses_per_rev, unit, label),
+        target=target,
+        where=where,
+        healthy=healthy,
+        fit=names(fit),
+        pump=pump,
+        force=force,
+    )
+    before, after = report.result.before, report.result.after
+    numbers = (Column(name, justify="right") for name in ("rpm", "MPa", "before", "after"))
+    table = Table(Column("recording", overflow="fold"), *numbers, box=None, pad_edge=False)
+    for name, speed, level, old, new in zip(
+        report.recordings, report.rpm, report.pressure, before, after, strict=True
+    ):
+        table.add_row(name, f"{speed:.0f}", f"{level:.3g}", f"{old:.3f}", f"{new:.3f}")
+    Console(markup=False, emoji=False, highlight=False).print(table)
+    origin = " (simulated recordings)" if report.simulated else ""
+    echo(f"\nCosine similarity{origin}: {before.mean():.3f} before, {after.mean():.3f} after")
+    for name in (member for fitted in names(fit) for member in members(fitted)):
+        old, new = getattr(report.start, name), getattr(report.result.pump, name)
+        echo(f"{name}: {old:.3g} to {new:.3g} {RANGES[name].unit}".rstrip())
+    for name in report.result.at_limit:
+        echo(f"Warning: {name} ended at the edge of its range. Check the fixed values in --pump.")
+    echo(f"Wrote {out}")
+
+
+def soft_labels(
+    exports: Annotated[
+        Path | None,
+        Argument(metavar="[FOLDER]", help="CFD exports, a table per class. By default, simulate."),
+    ] = None,
+    rpm: Annotated[float | None, Option(help="Shaft speed at the target condition.")] = None,
+    pressure: Annotated[float | None, Option(help="Its outlet pressure in MPa.")] = None,
+    classes: Annotated[str | None, Option(help="Class names, if not all of them.")] = None,
+    pump: PumpFile = None,
+    k: Annotated[float, Option(help="How fast likeness falls with the RMSE in MPa.")] = 5.0,
+    mu: Annotated[float, Option(help="Least confidence of a soft label.")] = 0.7,
+    out: Annotated[Path | None, Option(help="CSV file to write; by default, print.")] = None,
+    force: Force = False,
+) -> None:
+    """Compute soft labels from simulated pressure, as a matrix for fit --soft-labels."""
+    from jaxpump.workflows.new_files import new_files
+    from jaxpump.workflows.soft_labels import exported_waveforms, matrix_csv, simulated_waveforms
+
+    def speed() -> float:
+        if rpm is None or not 0 < rpm < float("inf"):
+            raise InputError("The shaft speed is needed. Give a positive --rpm.")
+        return rpm
+
+    if exports is not None:
+        if pump is not None or pressure is not None:
+            raise InputError("--pump and --pressure are for the simulator, not for CFD exports.")
+        waveforms = exported_waveforms(exports, speed, names(classes))
+    elif pressure is None:
+        raise InputError("Give --rpm and --pressure to simulate, or a folder of CFD exports.")
+    else:
+        waveforms = simulated_waveforms(speed(), pressure, names(classes), pump)
+    text = matrix_csv(waveforms(k, mu), waveforms.classes, waveforms.origin)
+    if out is None:
+        echo(text, nl=False)
+        return
+    with new_files(out.parent, [out.name], force=force) as scratch:
+        (scratch / out.name).write_text(text, encoding="utf-8")
+    echo(f"Wrote soft labels {waveforms.origin} to {out}")
+
+
+def _numbers(option: str, text: str) -> list[float]:
+    try:
+        return [float(name) for name in names(text)]
+    except ValueError as error:
+        raise InputError(f"{option} is '{text}'. Give numbers separated by commas.") from error
