@@ -60,39 +60,46 @@ class Cutter:
                 f"window of {self._recipe.describe_window()}. "
                 "Record for longer, or fit with a shorter --window or another --view."
             )
-        positions = np.arange(int((self.room - 1) / hop) + 1) * hop
-        for first in range(0, len(positions), size):
-            values, starts = zip(*map(self._window, positions[first : first + size]), strict=True)
-            yield Windows(np.stack(values), np.array(starts) + self._recording.offset)
+        count = int((self.room - 1) / hop) + 1
+        for first in range(0, count, size):
+            yield self._cut([index * hop for index in range(first, min(first + size, count))])
         if not any(channel.samples.varies for channel in self._channels):  # type: ignore[attr-defined]
             raise InputError(
                 f"{self._recording.name}: the signal is constant. Check the sensor and --signal."
             )
 
-    def _window(self, position: float) -> tuple[np.ndarray, float]:
+    def _cut(self, positions: list[float]) -> Windows:
+        """The windows that start at `positions`, which are in window lengths."""
         recipe, view = self._recipe, VIEWS[self._recipe.view]
-        ticks = round(position * recipe.points) + np.arange(recipe.points)
-        if self._track is None:
-            instants = ticks / recipe.rate
-        else:
-            angles = self._first + ticks / POINTS_PER_REV
-            instants = np.interp(angles, self._track.revolutions, self._track.times)
-        columns = [view.compute(channel, instants, recipe.rate) for channel in self._channels]
-        if recipe.scale == "window":
-            self._check_alive(instants[0], instants[-1])
-            columns = [view.rescale(column) for column in columns]
-        return np.stack(columns, axis=1, dtype=np.float32), instants[0]
+        ticks = np.arange(recipe.points, dtype=np.float64)
+        columns, starts = [], []
+        for position in positions:
+            instants = self._instants(round(position * recipe.points) + ticks)
+            starts.append(instants[0])
+            for channel in self._channels:
+                column = view.compute(channel, instants, recipe.rate)
+                if recipe.scale == "window":
+                    self._check_alive(channel, instants[0], instants[-1])
+                    column = view.rescale(column)
+                columns.append(column)
+        values = np.array(columns, np.float32).reshape(len(positions), len(self._channels), -1)
+        return Windows(values.transpose(0, 2, 1).copy(), np.array(starts) + self._recording.offset)
 
-    def _check_alive(self, start: float, stop: float) -> None:
+    def _instants(self, ticks: np.ndarray) -> np.ndarray:
+        if self._track is None:
+            return ticks / self._recipe.rate
+        angles = self._first + ticks / POINTS_PER_REV
+        return np.interp(angles, self._track.revolutions, self._track.times)
+
+    def _check_alive(self, channel: Channel, start: float, stop: float) -> None:
         """A window without its level and gain would make noise of a dead sensor."""
-        for channel in self._channels:
-            raw = channel.samples[int(start * channel.rate) : int(stop * channel.rate) + 1]
-            if len(raw) >= 64 and raw.min() == raw.max():
-                raise InputError(
-                    f"{self._recording.name}: signal {channel.name} is constant from "
-                    f"{start + self._recording.offset:.3f} s for a whole window. "
-                    "Cut that stretch out, or choose another --signal."
-                )
+        raw = channel.samples[int(start * channel.rate) : int(stop * channel.rate) + 1]
+        if len(raw) >= 64 and raw[0] == raw[-1] and raw.min() == raw.max():
+            raise InputError(
+                f"{self._recording.name}: signal {channel.name} is constant from "
+                f"{start + self._recording.offset:.3f} s for a whole window. "
+                "Cut that stretch out, or choose another --signal."
+            )
 
     def _check_rate(self) -> None:
         needed = self._recipe.rate
@@ -111,14 +118,15 @@ class _CheckedBlocks:
 
     def __init__(self, recording: Recording, channel: Channel):
         self._recording, self._channel = recording, channel
+        self._length = len(channel.samples)
         self._start, self._block = 0, np.empty(0)
         self.varies = False
 
     def __len__(self) -> int:
-        return len(self._channel.samples)
+        return self._length
 
     def __getitem__(self, span: slice, /) -> np.ndarray:
-        start, stop, _ = span.indices(len(self))
+        start, stop, _ = span.indices(self._length)
         if start < self._start or stop > self._start + len(self._block):
             self._start = start
             self._block = self._channel.samples[start : max(stop, start + _BLOCK_SAMPLES)]
@@ -133,7 +141,7 @@ class _CheckedBlocks:
                 f"{self._recording.name}: signal {self._channel.name} is NaN or infinite at "
                 f"{second:.4f} s. Repair the recording or cut that stretch out."
             )
-        self.varies |= bool((self._block != self._block[:1]).any())
+        self.varies = self.varies or bool((self._block != self._block[:1]).any())
 
 
 def _match_channels(recording: Recording, recipe: Recipe) -> list[Channel]:
