@@ -10,7 +10,9 @@ from jaxpump.signals.shaft_lines import speed_ratio
 STRETCH = 48  # Revolutions: enough to part the shaft's lines from a bearing's.
 SHORTEST = 12  # Revolutions.
 LONGEST = 1 << 22  # Samples in a stretch, which bounds the memory.
-MAX_STRETCHES = 400  # They overlap by half until a long recording spreads them out.
+# Stretches overlap by half until there are this many; then one is added every so many seconds.
+DENSE_STRETCHES = 64
+SPARSE_SECONDS = 10
 
 
 def estimate_track(recording: Recording, rpm: float) -> tuple[np.ndarray, np.ndarray] | None:
@@ -20,7 +22,8 @@ def estimate_track(recording: Recording, rpm: float) -> tuple[np.ndarray, np.nda
     channels = [channel for channel in recording.channels if channel.rate > 8 * nominal_hz]
     if span * nominal_hz < SHORTEST or not channels:
         return None
-    count = min(MAX_STRETCHES, 1 + round(2 * (duration - span) / span))
+    overlapping = 1 + round(2 * (duration - span) / span)
+    count = min(overlapping, DENSE_STRETCHES + int(duration / SPARSE_SECONDS))
     starts = np.linspace(0, duration - span, count)
 
     def measure(channel: Channel, starts: np.ndarray) -> np.ndarray:

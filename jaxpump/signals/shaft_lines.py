@@ -85,9 +85,9 @@ def _from_shaft_harmonics(lines: _Lines) -> float:
     index, hits = index[best], hits[best]
     # A fault's sidebands can mimic any one tooth but the first, so it takes two to stand in for it.
     anchored = hits[0] > 0.5 or hits[1:3].min() > 0.5
-    # In a coarse spectrum, a few teeth meet lines by chance.
-    least = 2.5 if lines.resolution < 1 / 24 else 4.5
-    if not anchored or hits.sum() < least or scores[best] < 1.5 * rival:
+    # High teeth are wide enough to meet lines by chance, so they are not enough.
+    supported = hits.sum() >= 2.5 and hits[:6].sum() >= 1.5
+    if not anchored or not supported or scores[best] < 1.5 * rival:
         return np.nan
     return float(np.average(lines.orders[index] / HARMONICS, weights=hits * HARMONICS))
 
