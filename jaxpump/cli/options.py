@@ -27,6 +27,30 @@ Label = Annotated[
 
 Target = Annotated[str | None, Option(help="The unlabelled condition, such as rpm=600.")]
 Where = Annotated[str | None, Option(help="Use only recordings that match, such as pressure=10.")]
+Source = Annotated[
+    list[str] | None, Option(help="A labelled condition; repeats. By default every other one.")
+]
+Domain = Annotated[str | None, Option(help="Conditions that tell the sources apart, such as rpm.")]
+
+Method = Annotated[str, Option(help="mssa, dan, da-cnn, sk-mmd or source-only.")]
+RecipeName = Annotated[
+    str, Option(help="default, or paper for the settings of the method's paper.")
+]
+View = Annotated[str | None, Option(help="auto (default), order, spectrum, ripple, angle or time.")]
+Window = Annotated[float | None, Option(help="Seconds in a window of the time or spectrum view.")]
+Scale = Annotated[
+    str | None, Option(help="window drops each window's level and gain; source keeps them.")
+]
+SoftLabels = Annotated[
+    str | None, Option(help="simulate, a folder of CFD exports, or a matrix file.")
+]
+PumpFile = Annotated[Path | None, Option(help="Your pump as TOML, for --soft-labels simulate.")]
+Steps = Annotated[int | None, Option(help="Training steps.")]
+Seed = Annotated[int, Option(help="Fixes every random choice.")]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="Any other field of jaxpump.Config; repeats."),
+]
 
 
 def names(text: str | None) -> tuple[str, ...]:

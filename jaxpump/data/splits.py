@@ -1,6 +1,7 @@
 """Hold part of a domain out of training. Splits come before windows, so no window spans one."""
 
 from collections.abc import Sequence
+from statistics import median
 from typing import NamedTuple
 
 from jaxpump.signals.recording import Recording
@@ -52,9 +53,13 @@ def _split(recordings: Sequence[Recording], share: float, least_runs: int, cut: 
             [r.cut((1 - share) * r.duration, r.duration) for r in recordings],
         )
     # Runs are taken at even intervals, so that slow drift and every class fall on both sides.
-    count = min(max(round(share * len(runs)), share > 0), len(runs) - 1)
-    chosen = {int((index + 0.5) * len(runs) / count) for index in range(count)}
+    # One that would fill most of the held-out part by itself stays in training.
+    typical = median(len(run) for run in runs.values()) if runs else 0
+    largest = max(share * len(recordings) / 2, 2 * typical)
+    small = [key for key, run in runs.items() if len(run) <= largest]
+    count = min(max(round(share * len(small)), share > 0), len(small), len(runs) - 1)
+    chosen = {small[int((index + 0.5) * len(small) / count)] for index in range(count)}
     split = Split([], [])
-    for index, run in enumerate(runs.values()):
-        (split.held if index in chosen else split.kept).extend(run)
+    for key, run in runs.items():
+        (split.held if key in chosen else split.kept).extend(run)
     return split

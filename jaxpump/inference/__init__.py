@@ -1,0 +1,1 @@
+"""The fitted model: recordings in, diagnoses out."""

@@ -54,8 +54,8 @@ class Recipe:
         return f"{self.length:.3g} s"
 
 
-def candidate_views(recordings: Sequence[Recording]) -> list[str]:
-    """The views worth comparing for these recordings."""
+def candidate_views(recordings: Sequence[Recording], *, in_seconds: bool = False) -> list[str]:
+    """The views worth comparing, among those whose windows are `in_seconds` if that is asked."""
     rate = min(recording.rate for recording in recordings)
     if rate <= _PROCESS_RATE or min(r.duration for r in recordings) * rate < SPECTRUM_FRAME / 4:
         return ["time"]
@@ -63,7 +63,11 @@ def candidate_views(recordings: Sequence[Recording]) -> list[str]:
         r.tach is not None or (r.rpm and rate * 60 / r.rpm >= _LEAST_SAMPLES_PER_REV)
         for r in recordings
     )
-    return ["order", "spectrum", "ripple", "angle"] if turning else ["spectrum"]
+    if in_seconds or not turning:
+        return ["spectrum"]
+    # Only pulses give every revolution the same phase, without which a waveform ranks last.
+    pulsed = all(r.tach is not None and r.tach.unit != "rpm" for r in recordings)
+    return ["order", "spectrum", "ripple", *["angle"] * pulsed]
 
 
 def make_recipe(

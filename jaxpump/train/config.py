@@ -73,7 +73,7 @@ class Config:
         gamma: Steepness of lambda's ramp.
         bandwidth: Factor on the built-in kernels' bandwidth.
         dropout: Share of the features dropped before the heads.
-        noise: Deviation of the noise added to training windows, relative to the windows' own.
+        noise: Deviation of the noise added to the scaled training windows.
         soft_labels: `simulate`, a folder of CFD exports, a matrix file, or a matrix whose rows
             and columns follow the sorted class names.
         pump: TOML file of the pump to simulate.
@@ -109,7 +109,7 @@ class Config:
     gamma: float = 10.0
     bandwidth: float = 1.0
     dropout: float = 0.0
-    noise: float = 0.5
+    noise: float = 0.1
     soft_labels: Any = None
     pump: str | None = None
     soft_k: float = 5.0
@@ -148,6 +148,11 @@ class Config:
         rate = {"learning_rate": 5e-3} if method == "dan" else {}
         length = {"epochs": None} if "steps" in changes else {}
         return cls(method=method, **(recipe | rate | length | changes))
+
+    @property
+    def adapts(self) -> bool:
+        """Whether the target may shape the model at all."""
+        return self.row.discrepancy is not None
 
     @property
     def row(self) -> Method:

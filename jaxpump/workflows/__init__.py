@@ -1,0 +1,1 @@
+"""Whole jobs on the host: fit, sweep, simulate, calibrate and inspect."""

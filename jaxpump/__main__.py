@@ -1,0 +1,5 @@
+"""`python -m jaxpump`."""
+
+from jaxpump.cli import main
+
+main()

@@ -1,0 +1,68 @@
+"""What the commands that train or predict share: JAX's set-up, settings and the progress bar."""
+
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from jaxpump.errors import InputError
+
+if TYPE_CHECKING:
+    from jaxpump.train import Config
+
+_PYTHON_ONLY = ("network", "extractor", "discrepancy", "discrepancy_settings")
+
+
+def use_compile_cache() -> None:
+    """Keep compiled programs between commands. Call it before JAX is imported."""
+    from platformdirs import user_cache_dir
+
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", user_cache_dir("jaxpump"))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+
+
+def parse_value(text: str) -> Any:
+    """A number, a truth value or `none` as such, and anything else as text."""
+    try:
+        return json.loads(text.strip().lower().replace("none", "null"))
+    except ValueError:
+        try:
+            return float(text)
+        except ValueError:
+            return text.strip()
+
+
+def make_config(method: str, recipe: str, pairs: Sequence[str] | None, **options: Any) -> "Config":
+    """The recipe for `method`, changed by the `options` that were given and by `--set`."""
+    from jaxpump.train import Config
+    from jaxpump.workflows.fit import with_settings
+
+    if recipe not in ("default", "paper"):
+        raise InputError(f"Unknown recipe '{recipe}'. Use default or paper.")
+    settings = {name: value for name, value in options.items() if value is not None}
+    for pair in pairs or ():
+        name, equals, value = pair.partition("=")
+        name = name.strip().replace("-", "_")
+        if not equals or name in _PYTHON_ONLY:
+            raise InputError(f"Cannot set '{pair}'. Give a plain value, as in --set dropout=0.2.")
+        settings[name] = parse_value(value)
+    return with_settings((Config.paper if recipe == "paper" else Config)(method), settings)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Callable[[str, int, int], None]]:
+    """A bar for each stage, on stderr and only in a terminal."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bars:
+        stages: dict[str, Any] = {}
+
+        def show(stage: str, done: int, total: int) -> None:
+            if stage not in stages:
+                stages[stage] = bars.add_task(stage)
+            bars.update(stages[stage], completed=done, total=total)
+
+        yield show

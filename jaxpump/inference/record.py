@@ -1,0 +1,28 @@
+"""What a fit leaves behind for people to read. Prediction needs none of it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+
+class Record(NamedTuple):
+    """The account of a fit. Domains are numbered in source order, with the target last.
+
+    Attributes:
+        metrics: Plain data, as written to `metrics.json`.
+        history: A row per step of `loss`, `classification`, `discrepancy`, `trade_off`,
+            `source_weights` and, if asked for, `gradient_classification` and
+            `gradient_discrepancy`.
+        examples: A typical unscaled window, `[domains, classes, points, channels]`; NaN where a
+            domain lacks the class. The target's classes are the model's own diagnoses.
+        features: The extractor's output for a sample of the training windows, `[n, d]`.
+        feature_domains: The domain of each row of `features`.
+        feature_labels: The class index of each row; for the target, the model's diagnosis.
+    """
+
+    metrics: dict[str, Any]
+    history: dict[str, np.ndarray]
+    examples: np.ndarray
+    features: np.ndarray
+    feature_domains: np.ndarray
+    feature_labels: np.ndarray

@@ -1,0 +1,89 @@
+"""A model as plain data in an Orbax bundle, and back."""
+
+from dataclasses import asdict, fields, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import flax.linen as nn
+
+from jaxpump.data import ReadOptions
+from jaxpump.errors import InputError
+from jaxpump.inference.diagnoser import Diagnoser
+from jaxpump.inference.network import TrainedNetwork
+from jaxpump.inference.novelty import Novelty
+from jaxpump.inference.record import Record
+from jaxpump.inference.scaling import Scaling
+from jaxpump.models import Block, Extractor, Network
+from jaxpump.signals import Recipe
+from jaxpump.store.bundle import load_bundle, save_bundle
+from jaxpump.train import Config
+
+AnyDiagnoser = TypeVar("AnyDiagnoser", bound=Diagnoser)
+
+
+def config_facts(config: Config) -> dict[str, Any]:
+    """`config` as JSON data. Code of the user's own is only named."""
+    facts = {field.name: getattr(config, field.name) for field in fields(config)}
+    function = config.discrepancy
+    return facts | {
+        "network": config.network and asdict(config.network),
+        "extractor": config.extractor and type(config.extractor).__name__,
+        "discrepancy": function and getattr(function, "__name__", type(function).__name__),
+        "discrepancy_settings": {k: float(v) for k, v in config.discrepancy_settings.items()},
+    }
+
+
+def save_checkpoint(model: Diagnoser, folder: Path) -> None:
+    """Save everything that `load_checkpoint` needs."""
+    record = model.record._asdict()
+    facts = {
+        "classes": list(model.classes),
+        "config": config_facts(model.config),
+        "reading": asdict(model.reading),
+        "recipe": model.recipe and asdict(model.recipe),
+        "sources": [[name, dict(conditions)] for name, conditions in model.sources.items()],
+        "temperature": model.temperature,
+        "novelty_reads": model.novelty_reads,
+        "metrics": record.pop("metrics"),
+    }
+    arrays = {
+        "params": model.network.params,
+        "source_weights": model.network.weights,
+        "scaling": model.scaling._asdict(),
+        "novelty": model.novelty._asdict(),
+        "record": record,
+    }
+    save_bundle(folder, arrays, facts)
+
+
+def load_checkpoint(
+    kind: type[AnyDiagnoser], folder: Path, extractor: nn.Module | None = None
+) -> AnyDiagnoser:
+    """Open a checkpoint as a `kind`. `extractor` is needed if the model had one of its own."""
+    arrays, facts = load_bundle(folder)
+    settings, recipe = facts["config"], facts["recipe"]
+    if settings["extractor"] and extractor is None:
+        raise InputError(
+            f"{folder} was fitted with your own extractor, {settings['extractor']}. "
+            "Open it in Python with jaxpump.load(path, extractor=...)."
+        )
+    config = Config(**settings | dict.fromkeys(("network", "extractor", "discrepancy")))
+    if settings["extractor"] and extractor is not None:
+        config = replace(config, extractor=extractor)
+    else:
+        blocks = tuple(Block(**block) for block in settings["network"]["blocks"])
+        network = Network(**settings["network"] | {"blocks": blocks})
+        config, extractor = replace(config, network=network), Extractor(network)
+    return kind(
+        classes=tuple(facts["classes"]),
+        config=config,
+        reading=ReadOptions(**facts["reading"]),
+        recipe=recipe and Recipe(**recipe | {k: tuple(recipe[k]) for k in ("channels", "units")}),
+        sources=dict(facts["sources"]),
+        scaling=Scaling(**arrays["scaling"]),
+        network=TrainedNetwork(extractor, arrays["params"], arrays["source_weights"]),
+        temperature=facts["temperature"],
+        novelty=Novelty(**arrays["novelty"]),
+        novelty_reads=facts["novelty_reads"],
+        record=Record(facts["metrics"], **arrays["record"]),
+    )
