@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from jaxpump.cli import fit, inspect, pump
+from jaxpump.cli import fit, inspect, predict, pump
 from jaxpump.cli.runtime import use_compile_cache
 from jaxpump.errors import JaxpumpError
 
@@ -20,6 +20,7 @@ for command in (
     fit.demo,
     inspect.inspect,
     fit.fit,
+    predict.predict,
     pump.simulate,
     pump.calibrate,
     pump.soft_labels,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from jaxpump.data import ReadOptions, canonical, read_recording
 from jaxpump.data.domains import fixed_conditions
+from jaxpump.data.entries import Entry
 from jaxpump.errors import InputError
 from jaxpump.inference.arrays import as_windows
 from jaxpump.inference.calibration import tempered
@@ -98,6 +100,12 @@ class Diagnoser:
         """Each head's weight in the vote, by the name of its source."""
         return self.metrics["source_weights"]
 
+    @property
+    def usual_rpm(self) -> float | None:
+        """The speed that the fit was given, unless its conditions differ in speed."""
+        varies = any("rpm" in conditions for conditions in self.sources.values())
+        return None if varies else self.reading.rpm
+
     def predict(self, x: ArrayLike | Recording, *, source: str | None = None) -> np.ndarray:
         """The class of each window. The arguments are those of `predict_proba`."""
         return np.asarray(self.classes)[self.predict_proba(x, source=source).argmax(axis=1)]
@@ -112,20 +120,35 @@ class Diagnoser:
         """
         if isinstance(x, Recording):
             return self.diagnose(x, source=source).probs
-        return self._run(as_windows(x, "x", self.window_shape), self._domain(source))[1]
+        return self._run(as_windows(x, "x", self.window_shape), self.domain(source))[1]
 
     def features(self, x: ArrayLike, *, source: str | None = None) -> np.ndarray:
         """The extractor's output `[windows, features]`."""
-        return self._run(as_windows(x, "x", self.window_shape), self._domain(source))[0]
+        return self._run(as_windows(x, "x", self.window_shape), self.domain(source))[0]
 
     def windows(self, recording: Recording) -> np.ndarray:
         """A recording as the windows that `predict` and the ONNX graph take."""
         return self._cutter(recording).windows().values
 
-    def read(self, path: str | Path, **options: Any) -> Recording:
-        """Read a file as the training files were read, except for the `ReadOptions` given."""
+    def read(self, file: str | Path | Entry, **options: Any) -> Recording:
+        """Read a file as the training files were read, except for the `ReadOptions` given.
+
+        The fit's rate and speed only fill in for a file that does not state its own.
+        """
         given = {name: value for name, value in options.items() if value not in (None, ())}
-        return read_recording(path, replace(self.reading, **given))
+        own = replace(self.reading, **{"rate": None, "rpm": None, "label": None} | given)
+        read = file.read if isinstance(file, Entry) else partial(read_recording, file)
+        try:
+            recording = read(replace(own, rate=own.rate or self.reading.rate))
+        except InputError as error:
+            if own.rate or not self.reading.rate:
+                raise
+            try:
+                recording = read(own)
+            except InputError:
+                raise error from None
+        unknown_speed = recording.rpm is None and recording.tach is None
+        return replace(recording, rpm=self.usual_rpm) if unknown_speed else recording
 
     def diagnose(
         self, recording: Recording | str | Path, *, source: str | None = None, **options: Any
@@ -133,7 +156,7 @@ class Diagnoser:
         """One verdict on a recording, or on a file that is read with `options`, such as `rpm`."""
         if not isinstance(recording, Recording):
             recording = self.read(recording, **options)
-        domain = self._domain(source or self._source_of(recording))
+        domain = self.domain(source or self._source_of(recording))
         total, probs, starts = 0.0, [], []
         for windows in self._cutter(recording).stream():
             features, block_probs = self._run(windows.values, domain)
@@ -149,6 +172,14 @@ class Diagnoser:
         verdict = (self.classes[best], float(mean[best]), uncertain, novelty)
         return Diagnosis(recording.name, *verdict, every, np.concatenate(starts))
 
+    def domain(self, source: str | None) -> int:
+        """The index of a source in `scaling` and `novelty`, or by default the target's."""
+        if source is None:
+            return TARGET
+        if source not in self.sources:
+            raise InputError(f"Unknown source '{source}'. Use one of {', '.join(self.sources)}.")
+        return list(self.sources).index(source)
+
     def _run(self, windows: np.ndarray, domain: int) -> tuple[np.ndarray, np.ndarray]:
         features, probs = self.network(self.scaling.apply(windows, domain))
         return features, tempered(probs, self.temperature)
@@ -160,13 +191,6 @@ class Diagnoser:
                 "a recording. Pass windows to predict, or fit on recordings."
             )
         return Cutter(recording, self.recipe)
-
-    def _domain(self, source: str | None) -> int:
-        if source is None:
-            return TARGET
-        if source not in self.sources:
-            raise InputError(f"Unknown source '{source}'. Use one of {', '.join(self.sources)}.")
-        return list(self.sources).index(source)
 
     def _source_of(self, recording: Recording) -> str | None:
         speed = {} if recording.rpm is None else {"rpm": canonical(recording.rpm)}
