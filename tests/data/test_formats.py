@@ -60,7 +60,7 @@ WRITERS = {
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Make a few thousand samples count as a long file."""
-    for module in ("samples", "timing", "formats.text", "formats.npy"):
+    for module in ("samples", "timing", "formats.text", "formats.npy", "formats.mat_arrays"):
         __import__(f"jaxpump.data.{module}")
         for name, size in (("BLOCK", 700), ("IN_MEMORY", 1000)):
             monkeypatch.setattr(f"jaxpump.data.{module}.{name}", size, raising=False)
@@ -144,6 +144,25 @@ def test_an_old_mat_file_past_the_limit_is_not_loaded(tmp_path, monkeypatch):
     monkeypatch.setattr(mat, "MAX_VALUES", 4999)
     with pytest.raises(InputError, match=r"-v7\.3"):
         read_recording(tmp_path / "a.mat")
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_long_mat_arrays_are_never_loaded(tmp_path, small_blocks, monkeypatch, compressed):
+    counts = (1000 * np.c_[X, X[::-1]]).astype(np.int16)
+    variables = {"note": "pump 7", "two_sensors": counts, "z": X[:9] * 1j, "fs": 1000}
+    savemat(path := tmp_path / "a.mat", variables, do_compression=compressed)
+    monkeypatch.setattr(mat, "MAX_VALUES", 99)
+    channels = read_recording(path, ReadOptions(signal="two_sensors")).channels
+    np.testing.assert_array_equal([channel.samples[:] for channel in channels], counts.T)
+
+
+def test_damage_in_a_long_compressed_mat_array_is_found(tmp_path, small_blocks):
+    savemat(path := tmp_path / "a.mat", {"p": np.tile(X, 60), "fs": 1000}, do_compression=True)
+    data = bytearray(path.read_bytes())
+    data[len(data) * 9 // 10] ^= 1
+    path.write_bytes(data)
+    with pytest.raises(InputError, match=r"a\.mat: damaged"):
+        read_recording(path)
 
 
 def test_a_wav_channel_as_the_tach(tmp_path):
