@@ -127,13 +127,14 @@ class Roles:
     def _axis(self, column: Column) -> str | None:
         """`time` or `index` for a column that only says where the samples lie."""
         name, base = _key(column.name), to_base(column.unit)[1]
-        if name in _INDEX_NAMES:
+        # A time in an unknown unit gives no rate, but is no signal either.
+        if name in _INDEX_NAMES or (name in _TIME_NAMES and base not in (None, "s")):
             return "index"
         if base not in (None, "s") or (len(self.series) == 1 and name not in _TIME_NAMES):
             return None
         if name in _TIME_NAMES or column.name == "t":
             return "time"
-        head = np.asarray(column.samples[:1000], float) if column.rate is None else np.empty(0)
+        head = column.samples[:1000].real.astype(float) if column.rate is None else np.empty(0)
         steps = np.diff(head[np.isfinite(head)])
         if len(steps) < 2:
             return None

@@ -14,6 +14,7 @@ from jaxpump.signals.recording import Samples
 
 RATE_TOLERANCE = 1e-3
 """Rates that differ by less than this share are the same rate."""
+_SERIAL_DATES = ((36_500, 55_000), (730_000, 749_000))  # 2000 to 2050, in a spreadsheet and MATLAB.
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +125,12 @@ class Timing:
             if time.unit is None and clock.start > 1e11:
                 raise InputError(
                     f"'{time.title}' is too large to be seconds. Name its unit, as in 'time [ms]'."
+                )
+            is_date = any(low < clock.start < high for low, high in _SERIAL_DATES)
+            if time.unit is None and is_date and self._given is None:
+                raise InputError(
+                    f"'{time.title}' starts at {clock.start:g}, which may be seconds or a date in "
+                    "days. Name its unit, as in 'time [s]' or 'time [days]', or give --rate."
                 )
             self._clocks[time] = clock
         return self._clocks[time]

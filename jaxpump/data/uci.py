@@ -79,6 +79,11 @@ def _read_sensor(folder: Path, name: str, cycles: int) -> list[Channel]:
             f"{path} has {len(rows)} rows but profile.txt has {cycles}. "
             "Every file needs one row per cycle; unpack the archive again."
         )
+    if rows.shape[1] % CYCLE_SECONDS and CYCLE_SECONDS % rows.shape[1]:
+        raise InputError(
+            f"{path} has {rows.shape[1]} columns, which is no round rate over a cycle of "
+            f"{CYCLE_SECONDS} s. Unpack the archive again."
+        )
     if not (finite := np.isfinite(rows).all(axis=1)).all():
         raise InputError(f"{path}, line {finite.argmin() + 1}: a sample is NaN or infinite.")
     if unit == "bar":
@@ -95,7 +100,7 @@ def _read_rows(path: Path) -> np.ndarray:
         )
     try:
         with warnings.catch_warnings(action="error", category=UserWarning):
-            return np.loadtxt(path, np.float32, ndmin=2, encoding="utf-8-sig")
+            return np.loadtxt(path, np.float32, ndmin=2, comments=None, encoding="utf-8-sig")
     except (ValueError, UserWarning, OSError) as error:
         cause = str(error).split(";")[0]
         raise InputError(f"{path} is damaged ({cause}). Unpack the archive again.") from error

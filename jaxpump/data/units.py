@@ -25,6 +25,7 @@ _FACTORS: dict[str, dict[str, float]] = {
         "ns": 1e-9,
         **dict.fromkeys(("min", "minutes"), 60),
         **dict.fromkeys(("h", "hours"), 3600),
+        **dict.fromkeys(("day", "days"), 86400),
     },
     "rpm": {
         **dict.fromkeys(("rpm", "1/min", "r/min", "u/min", "rev/min", "min-1", "min^-1"), 1),

@@ -100,6 +100,19 @@ def test_bare_tables(read, text):
     np.testing.assert_allclose(channel.samples, BAR / 10)
 
 
+def test_spreadsheet_dates_are_not_taken_for_seconds(read):
+    days = 45352.5 + np.arange(60) / 86400
+    with pytest.raises(InputError, match="seconds or a date in days"):
+        read(table("time,p", days, BAR))
+    assert read(table("time [days],p", days, BAR)).rate == 1
+    assert read(table("time,p", 45352 + np.arange(60) / 1000, BAR), rate=1000).rate == 1000
+
+
+def test_a_time_in_an_unreadable_unit_is_no_signal(read):
+    (channel,) = read(table("time [µs],p", range(0, 600, 10), BAR), "cp1252", rate=1e5).channels
+    np.testing.assert_allclose(channel.samples, BAR)
+
+
 def test_a_legacy_encoding_leaves_the_numbers_alone(read):
     recording = read("Prüfstand\n" + CLEAN, "cp1252")
     np.testing.assert_allclose(recording.channels[0].samples, BAR / 10)
@@ -131,6 +144,8 @@ def test_line_numbers_count_titles_and_empty_rows(read):
         ("a,b\n" + "1.5,2.5\n" * 600 + "1,2,3\n", "line 602 has more cells"),
         ("a;b\n" + "0,5;1.200,5\n" * 9, "line 2 has '1.200,5'"),
         ("a,b\n" + "0.5,(3.1)\n" * 9, r"line 2 has '\(3.1\)'"),
+        ("a;b\n1.200;3\n1.350;4\n", "decimals or thousands"),
+        ("time,p\n12:00:00,n/a\n" + "".join(f"12:00:0{i},1.5\n" for i in (1, 2, 3)), "line 2 has"),
         ("p,p\n" + "1.5,2.5\n" * 9, "same name"),
         ("1.5,2.5\n" * 9, "several signals: 1, 2"),
         (",".join(["1.5"] * 300), "over 256 columns"),

@@ -57,6 +57,7 @@ def test_wrong_options(rig, options, cause):
         ("1\t2\n" * 3, "3 rows but profile.txt has 4"),
         ("1\t2\n" * 3 + "1", "damaged"),
         ("", "damaged"),
+        (("1\t" * 59 + "\n") * 4, "59 columns"),
         ("1\t2\n" * 3 + "nan\t2", "line 4"),
     ],
 )

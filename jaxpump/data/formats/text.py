@@ -80,7 +80,7 @@ def read(path: Path) -> Iterator[Column]:
     """The columns that hold numbers or times of day. Empty rows and a closing text are skipped."""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         head = list(islice(iter(lambda: file.readline(MAX_LINE), ""), HEAD_LINES))
-        if any("\0" in line for line in head[:2]):
+        if "\0" in "".join(head[:1]):
             raise InputError("is not UTF-8 text. Save it as 'CSV UTF-8'.")
         if max(map(len, head), default=0) >= MAX_LINE:
             raise _too_wide()

@@ -18,6 +18,7 @@ _DATE = re.compile(r"\d+([-./])\w+\1\d+")
 # Loose on purpose: a column of `12 bar` must end in an error, not be passed over as text.
 _NUMBER = re.compile(r"[-+(\u2212]?[.,]?\d")
 _COMMA_NUMBER = r"[-+\u2212]?\d+,\d+(?:[eE][-+]?\d+)?"
+_POINT_NUMBER = r"[-+]?\d*\.\d+([eE].*)?"
 _BODY = 40
 
 
@@ -134,17 +135,16 @@ def _one_column_or_two(lines: list[str]) -> str:
 
 def _decimal(rows: list[list[str]], delimiter: str) -> str:
     commas = [cell for row in rows for cell in row if re.fullmatch(_COMMA_NUMBER, cell)]
-    points = sum(
-        bool(re.fullmatch(r"[-+]?\d*\.\d+([eE].*)?", cell)) for row in rows for cell in row
-    )
-    if len(commas) <= points:
-        return "."
-    if delimiter in ("\t", ",") and all(THOUSANDS.fullmatch(cell) for cell in commas):
+    points = [cell for row in rows for cell in row if re.fullmatch(_POINT_NUMBER, cell)]
+    mark, cells = (",", commas) if len(commas) > len(points) else (".", points)
+    # Spreadsheets that write such separators group thousands with this mark.
+    may_group = delimiter in (("\t", ",") if mark == "," else (";",))
+    if may_group and cells and all(map(THOUSANDS.fullmatch, cells)):
         raise InputError(
-            f"the comma in '{commas[0]}' may mark decimals or thousands. "
-            "Save the numbers with a decimal point and no grouping."
+            f"the '{mark}' in '{cells[0]}' may mark decimals or thousands. Save the numbers with "
+            "a decimal point and no grouping, and commas between the columns."
         )
-    return ","
+    return mark
 
 
 def _first_data_row(rows: list[list[str]], kinds: list[Kind]) -> int:
@@ -178,6 +178,8 @@ def _spaced_names(line: str, width: int) -> list[str]:
 def _is_heading(row: list[str], kinds: list[Kind]) -> bool:
     cells = [cell for cell in row if cell]
     if not cells or all(MISSING.fullmatch(cell) for cell in cells):
+        return False
+    if len(row) >= len(kinds) and ("clock", "clock") in zip(kinds, map(_kind, row), strict=False):
         return False
     if "number" not in map(_kind, cells) or row == ["", *map(str, range(len(row) - 1))]:
         return True
