@@ -88,6 +88,8 @@ def make_recipe(
             f"The {view} view counts revolutions, not seconds. "
             "Drop --window, or use the time or spectrum view."
         )
+    elif not 0 < window < float("inf"):
+        raise InputError(f"--window is {window:g}. Give a positive number of seconds.")
     else:
         points = round(window * rate)
     least = 16 if VIEWS[view].spectral else 1

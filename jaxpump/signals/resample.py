@@ -20,16 +20,16 @@ _ENVELOPE_MARGIN_SAMPLES = 384
 _ON_SAMPLE = 1e-6  # Of a sample period: rounding in the instants.
 
 
-def sample_at(channel: Channel, instants: np.ndarray) -> np.ndarray:
+def sample_at(channel: Channel, instants: np.ndarray, roll_off: float = _ROLL_OFF) -> np.ndarray:
     """Values at increasing, nearly even `instants` in seconds.
 
     A channel sampled faster than the instants is low-passed first; any other is interpolated
-    linearly.
+    linearly. The filter rolls off over the top `roll_off` of the band.
     """
     spacing = _spacing(instants)
     if channel.rate * spacing >= 1.01:
         start, values = _stretch(channel, instants, _MARGIN_POINTS * spacing)
-        return _low_passed(values, start, len(values) / channel.rate, instants)
+        return _low_passed(values, start, len(values) / channel.rate, instants, roll_off)
     begin, end = float(instants[0]) * channel.rate, float(instants[-1]) * channel.rate
     first = max(int(begin + _ON_SAMPLE), 0)
     values = channel.samples[first : int(end) + 2].astype(np.float64)
@@ -80,13 +80,15 @@ def _without_level(values: np.ndarray) -> np.ndarray:
     return exact.astype(np.float32, copy=False)
 
 
-def _low_passed(values: np.ndarray, start: float, span: float, instants: np.ndarray) -> np.ndarray:
+def _low_passed(
+    values: np.ndarray, start: float, span: float, instants: np.ndarray, roll_off: float = _ROLL_OFF
+) -> np.ndarray:
     """Remove what `instants` cannot carry from `values`, which last `span` seconds."""
     nyquist_bin = span / (2 * _spacing(instants))
     spectrum = fft.rfft(_without_level(values), norm="forward")[: int(nyquist_bin) + 1]
-    knee = math.ceil((1 - _ROLL_OFF) * nyquist_bin)
+    knee = math.ceil((1 - roll_off) * nyquist_bin)
     headroom = nyquist_bin - np.arange(knee, len(spectrum), dtype=np.float32)
-    spectrum[knee:] *= np.sin(np.pi / (2 * _ROLL_OFF * nyquist_bin) * headroom) ** 2
+    spectrum[knee:] *= np.sin(np.pi / (2 * roll_off * nyquist_bin) * headroom) ** 2
     # A finer grid keeps the error of the final linear interpolation small.
     points = fft.next_fast_len(2 * _OVERSAMPLING * len(spectrum), real=True)
     padded = np.zeros(points // 2 + 1, np.complex64)

@@ -107,8 +107,7 @@ def _ripple_order(lines: _Lines, power: np.ndarray) -> float:
     index, hits = lines.at(order * np.array([1 / 2, 1 / 3, 1 / 4, 2, 3]), slack=0.004)
     lower = (hits * lines.power[index])[:3].max() > 0.05 * lines.power[strongest]
     centres = order / lines.resolution * np.arange(1, 9)
-    bands = zip(np.int64(0.99 * centres - 2), np.int64(1.01 * centres + 3), strict=True)
-    held = sum(power[start:stop].sum() for start, stop in bands)
+    held = sum(power[int(0.99 * centre - 2) : int(1.01 * centre + 3)].sum() for centre in centres)
     if lower or hits[3:].max() < 0.5 or held < power.sum() / 2:
         return np.nan
     # A wandering speed splits the line: its peak is where the speed dwelt, its centroid the mean.

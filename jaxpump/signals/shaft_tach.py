@@ -96,7 +96,7 @@ def _leading_edges(tach: Channel, duration: float, where: str) -> np.ndarray:
     rest, pulse = _levels(tach, count)
     swing = (pulse - rest) or 1.0
     edges, start, armed, crossing = [], -1, False, 0.0
-    previous = np.float32([0.5])
+    previous = np.full(1, 0.5, np.float32)
     for chunk in _chunks(tach, count, CHUNK, where):
         level = np.concatenate([previous, (chunk - np.float32(rest)) / swing], dtype=np.float32)
         rises, halves, falls = map(_onsets, (level > 0.65, level > 0.5, level < 0.35))
@@ -142,7 +142,7 @@ def _drop_false_edges(edges: np.ndarray) -> np.ndarray:
             return edges
         phase = np.append(0, np.cumsum(steps))
         ends = np.stack([short, short + 1])
-        around = np.clip(short[:, None] + [-3, -2, -1, 2, 3, 4], 0, len(edges) - 1)
+        around = np.add.outer(short, [-3, -2, -1, 2, 3, 4]).clip(0, len(edges) - 1)
         apart = phase[ends][..., None] - phase[around]
         misfit = np.median(abs(apart - np.rint(apart)), axis=-1)
         edges = np.delete(edges, short + (misfit[1] >= misfit[0]))

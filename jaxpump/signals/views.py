@@ -55,7 +55,8 @@ def ripple_orders(channel: Channel, instants: np.ndarray, rate: float) -> np.nda
 
 def log_spectrum(channel: Channel, instants: np.ndarray, rate: float) -> np.ndarray:
     """Log spectrum in bands that widen with frequency: resonances, which ignore the speed."""
-    bins = _log_magnitude(_power(sample_at(channel, instants), SPECTRUM_FRAME)[1:])
+    values = sample_at(channel, instants, roll_off=0.001)  # A faster file keeps its top bands.
+    bins = _log_magnitude(_power(values, SPECTRUM_FRAME)[1:])
     bands = min(len(bins), SPECTRAL_POINTS)
     index = np.arange(bands + 1)
     edges = index + (len(bins) - bands) * index**2 // bands**2

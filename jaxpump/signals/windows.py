@@ -36,7 +36,8 @@ class Cutter:
     def __init__(self, recording: Recording, recipe: Recipe, track: ShaftTrack | None = None):
         self._recording, self._recipe = recording, recipe
         channels = _match_channels(recording, recipe)
-        self._channels = [replace(c, samples=_CheckedBlocks(recording, c)) for c in channels]
+        self._blocks = {channel: _CheckedBlocks(recording, channel) for channel in channels}
+        self._channels = [replace(c, samples=self._blocks[c]) for c in channels]
         self._track = (track or shaft_track(recording)) if recipe.by_angle else None
         if self._track is None:
             self._first, last = 0.0, recording.duration
@@ -63,7 +64,7 @@ class Cutter:
         count = int((self.room - 1) / hop) + 1
         for first in range(0, count, size):
             yield self._cut([index * hop for index in range(first, min(first + size, count))])
-        if not any(channel.samples.varies for channel in self._channels):  # type: ignore[attr-defined]
+        if not any(blocks.varies for blocks in self._blocks.values()):
             raise InputError(
                 f"{self._recording.name}: the signal is constant. Check the sensor and --signal."
             )
@@ -104,7 +105,7 @@ class Cutter:
     def _check_rate(self) -> None:
         needed = self._recipe.rate
         if self._track is not None and self._recipe.view != "order":
-            speed = np.ptp(self._track.revolutions) / self._recording.duration
+            speed = np.ptp(self._track.revolutions) / (self._recording.duration or 1)
             needed = min(needed, POINTS_PER_REV * speed)
         if self._recording.rate < _RATE_TOLERANCE * needed:
             raise InputError(
