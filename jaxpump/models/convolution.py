@@ -1,28 +1,85 @@
-"""Convolution, ReLU and max-pool, in the form that each backend runs fastest."""
+"""The convolution blocks and their average, in the form that each backend runs fastest.
+
+Accelerators use `lax.conv`. On a CPU its gradients are tens of times slower inside a loop, so
+there a block is matrix products. Its sequences are `[points, batch, channels]`: a shift in time
+then moves whole rows, and every other loop is long and contiguous.
+"""
+
+from collections.abc import Sequence
+from functools import partial
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
-from jaxpump.models.geometry import BlockGeometry
+from jaxpump.models.geometry import BlockGeometry, averaging_matrix, block_geometry
+from jaxpump.models.pooling import pool_and_rectify
+from jaxpump.models.spec import Network
+from jaxpump.models.tiles import LONGEST_TILE, cut_patches, cut_tiles, winograd_matrices
+
+Layers = Sequence[tuple[jax.Array, jax.Array]]
+"""A kernel `[k, in, out]` and a bias `[out]` for each block."""
+
+# Fewer input channels do not repay Winograd's transforms.
+_WINOGRAD_CHANNELS = 8
 
 
-def conv_block(
-    x: jax.Array, kernel: jax.Array, bias: jax.Array, geometry: BlockGeometry
-) -> jax.Array:
-    """Apply one block to `[batch, points, in]` with a kernel `[k, in, out]`."""
+@partial(jax.jit, static_argnums=0)
+def convolve(network: Network, layers: Layers, x: jax.Array) -> jax.Array:
+    """Take windows `[batch, points, in]` through the blocks to `[batch, positions, out]`."""
+    dtype = jnp.result_type(float, x, *jax.tree.leaves(layers))
+    layers, x = jax.tree.map(lambda array: array.astype(dtype), (layers, x))
+    plainly = partial(convolve_plainly, network)
+    on_cpu = partial(convolve_on_cpu, network) if len(x) else plainly
+    return lax.platform_dependent(layers, x, cpu=on_cpu, default=plainly)
 
-    def matmul(x: jax.Array, kernel: jax.Array) -> jax.Array:
-        x = jnp.pad(x, ((0, 0), geometry.padding, (0, 0)))
-        n = x.shape[1] - len(kernel) + 1
-        patches = jnp.concatenate([x[:, i : i + n] for i in range(len(kernel))], axis=-1)
-        return patches @ kernel.reshape(-1, kernel.shape[-1])
 
-    def native(x: jax.Array, kernel: jax.Array) -> jax.Array:
-        return lax.conv_general_dilated(
-            x, kernel, (1,), [geometry.padding], dimension_numbers=("NWC", "WIO", "NWC")
+def convolve_plainly(network: Network, layers: Layers, x: jax.Array) -> jax.Array:
+    """`convolve` by the backend's own convolution."""
+    for (kernel, bias), block in zip(layers, block_geometry(network, x.shape[1]), strict=True):
+        x = lax.conv_general_dilated(
+            x, kernel, (1,), [block.padding], dimension_numbers=("NWC", "WIO", "NWC")
         )
+        x = x[:, : block.length * block.pool].reshape(len(x), block.length, block.pool, len(bias))
+        x = jax.nn.relu(x.max(axis=2) + bias)
+    return _average(x.swapaxes(0, 1), network.positions)
 
-    y = lax.platform_dependent(x, kernel, cpu=matmul, default=native)
-    y = y[:, : geometry.length * geometry.pool].reshape(len(x), geometry.length, geometry.pool, -1)
-    return jax.nn.relu(y.max(axis=2) + bias)
+
+def convolve_on_cpu(network: Network, layers: Layers, x: jax.Array) -> jax.Array:
+    """`convolve` by matrix products."""
+    batch, x = len(x), x.swapaxes(0, 1)
+    for (kernel, bias), block in zip(layers, block_geometry(network, len(x)), strict=True):
+        taps, channels, _ = kernel.shape
+        outputs = (LONGEST_TILE - taps + 1) // block.pool * block.pool
+        if min(taps, outputs) > 1 and channels >= _WINOGRAD_CHANNELS:
+            products, to_output = _winograd_products(x, kernel, block, outputs)
+        else:
+            products = cut_patches(x, block, taps).reshape(-1, taps * channels)
+            products, to_output = products @ kernel.reshape(-1, len(bias)), np.eye(block.pool)
+        products = products.reshape(to_output.shape[1], -1, batch * len(bias))
+        x = pool_and_rectify(products, jnp.tile(bias, batch), to_output.astype(x.dtype), block.pool)
+        x = x[: block.length].reshape(block.length, batch, len(bias))
+    return _average(x, network.positions)
+
+
+def _winograd_products(
+    x: jax.Array, kernel: jax.Array, block: BlockGeometry, outputs: int
+) -> tuple[jax.Array, np.ndarray]:
+    """The `outputs + k - 1` products of each tile, and the matrix from them to its outputs."""
+    of_tile, of_kernel, to_output = winograd_matrices(outputs, len(kernel))
+    size = len(of_tile)
+    tiles = cut_tiles(x.reshape(len(x), -1), block, size, outputs)
+    tiles = (of_tile.astype(x.dtype) @ tiles.reshape(size, -1)).reshape(size, -1, x.shape[2])
+    return tiles @ jnp.tensordot(of_kernel.astype(x.dtype), kernel, 1), to_output
+
+
+def _average(x: jax.Array, positions: int) -> jax.Array:
+    """From `[length, batch, channels]` to `[batch, positions, channels]`."""
+    length, batch, channels = x.shape
+    x = x.reshape(length, batch * channels)
+    if length % positions:
+        x = averaging_matrix(length, positions).astype(x.dtype) @ x
+    else:
+        x = x.reshape(positions, length // positions, batch * channels).mean(axis=1)
+    return x.reshape(positions, batch, channels).swapaxes(0, 1)

@@ -4,10 +4,8 @@ import math
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
 
-from jaxpump.models.convolution import conv_block
-from jaxpump.models.geometry import averaging_matrix, block_geometry
+from jaxpump.models.convolution import convolve
 from jaxpump.models.spec import Network
 
 
@@ -30,18 +28,11 @@ class Extractor(nn.Module):
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
         network = self.network
-        x = x.astype(jnp.result_type(x, float))
-        for i, geometry in enumerate(block_geometry(network, x.shape[1])):
-            block = network.blocks[i]
-            kernel, bias = self._layer(f"conv{i}", (block.kernel, x.shape[2], block.channels))
-            x = conv_block(
-                x.astype(jnp.result_type(x, kernel)),
-                kernel.astype(jnp.result_type(x, kernel)),
-                bias,
-                geometry,
-            )
-        weights = jnp.asarray(averaging_matrix(x.shape[1], network.positions), x.dtype)
-        x = jnp.einsum("pl,blc->bpc", weights, x).reshape(len(x), -1)
+        layers, channels = [], x.shape[2]
+        for i, block in enumerate(network.blocks):
+            layers.append(self._layer(f"conv{i}", (block.kernel, channels, block.channels)))
+            channels = block.channels
+        x = convolve(network, layers, x).reshape(len(x), network.positions * channels)
         if network.features is None:
             return x
         kernel, bias = self._layer("dense", (x.shape[1], network.features))

@@ -1,0 +1,54 @@
+"""Overlapping pieces of a sequence, and the matrices of Winograd's convolution on them."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxpump.models.fusion import unfused
+from jaxpump.models.geometry import BlockGeometry
+
+# Where the polynomials are evaluated, besides infinity. More would cost float32 digits.
+_NODES = np.array([0, 1, -1, 2, -2, 0.5, -0.5])
+LONGEST_TILE = len(_NODES) + 1
+
+
+def winograd_matrices(outputs: int, taps: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`B`, `G` and `A` for which `A @ ((B @ tile) * (G @ kernel))` slides `kernel` along `tile`.
+
+    A tile has `outputs + taps - 1` points. See Lavin and Gray, arXiv:1509.09308.
+    """
+    size = outputs + taps - 1
+
+    def evaluate(terms: int) -> np.ndarray:
+        return np.vstack([np.vander(_NODES[: size - 1], terms, True), np.eye(terms)[-1]])
+
+    return np.linalg.inv(evaluate(size)).T, evaluate(taps), evaluate(outputs).T
+
+
+def cut_tiles(x: jax.Array, block: BlockGeometry, size: int, stride: int) -> jax.Array:
+    """Cut `[points, width]` into the `[size, tiles, width]` that cover the block's output."""
+    count, spans = -(-block.length * block.pool // stride), -(-size // stride)
+    before = block.padding[0]
+    after = (count + spans - 1) * stride - before - len(x)
+
+    @unfused
+    def cut(x: jax.Array) -> jax.Array:
+        x = lax.pad(x, x.dtype.type(0), [(before, after, 0), (0, 0, 0)])
+        phases = x.reshape(-1, stride, x.shape[1]).swapaxes(0, 1)
+        return jnp.concatenate([phases[: size - i * stride, i : i + count] for i in range(spans)])
+
+    return cut(x)
+
+
+def cut_patches(x: jax.Array, block: BlockGeometry, taps: int) -> jax.Array:
+    """What each output sees of `[points, batch, in]`, as `[pool * length, batch, taps * in]`."""
+    _, batch, channels = x.shape
+    starts = np.arange(block.length * block.pool).reshape(-1, block.pool).T * channels
+
+    @unfused
+    def cut(windows: jax.Array) -> jax.Array:
+        axes, sizes = lax.GatherDimensionNumbers((1, 2), (), (1,)), (batch, taps * channels)
+        return lax.gather(windows, starts.reshape(-1, 1), axes, sizes, mode="promise_in_bounds")
+
+    return cut(jnp.pad(x.swapaxes(0, 1), ((0, 0), block.padding, (0, 0))).reshape(batch, -1))
