@@ -5,7 +5,7 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 
-from jaxpump.losses.pairs import matmul, squared_distances, tile_pairs
+from jaxpump.losses.pairs import Arrays, matmul, squared_distances, sum_over_pairs
 
 # Raising a kernel to a power multiplies its rounding error by that power.
 _MAX_POWER = 16
@@ -16,14 +16,17 @@ def kernel_ladder(count: int = 5, ratio: float = 2.0) -> tuple[float, ...]:
     return tuple(ratio ** (index - count // 2) for index in range(count))
 
 
-def gaussians(squared: jax.Array, multipliers: tuple[float, ...]) -> tuple[jax.Array, jax.Array]:
-    """Return the sum of `exp(-squared / m)` over the multipliers, and its slope in `squared`."""
+def gaussians(
+    squared: jax.Array, multipliers: tuple[float, ...], mask: jax.Array | bool = True
+) -> tuple[jax.Array, jax.Array]:
+    """Return the sum of `exp(-squared / m)` over the multipliers and its slope, 0 off `mask`."""
     total = slope = jnp.zeros_like(squared)
     widest = None
     for multiplier in sorted(multipliers, reverse=True):
         # A narrower kernel is a power of a wider one, and powers cost far less than `exp`.
         if widest is None or widest / multiplier not in range(1, _MAX_POWER + 1):
-            widest, base = multiplier, jnp.exp(squared * (-1 / multiplier))
+            # Masking here also stops the compiler from turning each power back into an `exp`.
+            widest, base = multiplier, jnp.where(mask, jnp.exp(squared * (-1 / multiplier)), 0)
         term = base ** int(widest / multiplier)
         total, slope = total + term, slope - term * (1 / multiplier)
     return total, slope
@@ -46,7 +49,7 @@ def kernel_sum(
 
 @kernel_sum.defjvp
 def _kernel_sum_jvp(
-    multipliers: tuple[float, ...], primals: tuple[jax.Array, ...], tangents: tuple[jax.Array, ...]
+    multipliers: tuple[float, ...], primals: Arrays, tangents: Arrays
 ) -> tuple[jax.Array, jax.Array]:
     # Gradients made in the same pass as the value leave no `[n, n]` array for a backward pass to
     # keep. The compiler drops those that nobody asks for.
@@ -57,19 +60,19 @@ def _kernel_sum_jvp(
 
 def _value_and_gradients(
     multipliers: tuple[float, ...], points: jax.Array, left: jax.Array, right: jax.Array
-) -> tuple[jax.Array, tuple[jax.Array, ...]]:
-    def tile(rows, columns, distinct):
+) -> tuple[jax.Array, Arrays]:
+    def block(rows: Arrays, columns: Arrays, mask: jax.Array) -> Arrays:
         (x, left_x, _), (y, left_y, right_y) = rows, columns
-        kernel, slope = gaussians(squared_distances(x, y), multipliers)
-        kernel = jnp.where(distinct, kernel, 0)
-        weights = matmul(left_x, right_y.T)
-        pull = jnp.where(distinct, weights * slope, 0)
+        kernel, slope = gaussians(squared_distances(x, y), multipliers, mask)
+        # A column of ones gives the row sums without another pass over the block.
+        pull = matmul(
+            matmul(left_x, right_y.T) * slope, jnp.pad(y, ((0, 0), (0, 1)), constant_values=1)
+        )
         return (
-            jnp.sum(weights * kernel, axis=1),
-            4 * (pull.sum(axis=1, keepdims=True) * x - matmul(pull, y)),
+            4 * (pull[:, -1:] * x - pull[:, :-1]),
             matmul(kernel, right_y),
             matmul(kernel, left_y),
         )
 
-    values, *gradients = tile_pairs(tile, (points, left, right))
-    return values.sum(), tuple(gradients)
+    gradients = sum_over_pairs(block, (points, left, right))
+    return jnp.sum(left * gradients[1]), gradients
