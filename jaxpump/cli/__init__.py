@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from jaxpump.cli import fit, inspect, predict, pump
+from jaxpump.cli import export, fit, inspect, predict, pump, sweep
 from jaxpump.cli.runtime import use_compile_cache
 from jaxpump.errors import JaxpumpError
 
@@ -20,7 +20,9 @@ for command in (
     fit.demo,
     inspect.inspect,
     fit.fit,
+    sweep.sweep,
     predict.predict,
+    export.export,
     pump.simulate,
     pump.calibrate,
     pump.soft_labels,
