@@ -1,6 +1,7 @@
 """The periodic discharge pressure of a pump at one speed and pressure."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from jaxpump.pump.dynamics import State, Trace, revolve
 from jaxpump.pump.line import NODES, SEGMENTS
 from jaxpump.pump.linear import inverse
 from jaxpump.pump.parameters import (
+    FILMS,
     MPA,
     PRESSURE,
     SPEED,
@@ -32,6 +34,8 @@ MAX_DRIFT = 2e-4
 CAVITATION = -0.95e5  # Pa
 MIN_EFFICIENCY = 0.5
 MAX_RIPPLE = 0.5  # Of the mean pressure. The load valve is linear about that mean.
+PER_PISTON = ("dead_volume", "timing_offset", *FILMS)
+_BATCH = 12
 
 
 class Cycle(NamedTuple):
@@ -110,6 +114,19 @@ def _cases(
     return cycle.pressure, cycle.efficiency, cycle.drift, cycle.trace.lowest.min(axis=1)
 
 
+def _in_common_shapes(
+    pump: Pump, scratch: Scratch, rpm: np.ndarray, pressure: np.ndarray, steps: int
+) -> list[np.ndarray]:
+    """`_cases`, padded so that most calls share a program: compiling costs more than 100 cases."""
+    count = len(rpm)
+    pistons = {name: np.full(pump.pistons, getattr(pump, name), float) for name in PER_PISTON}
+    cases = jax.tree.map(
+        partial(np.resize, new_shape=count + -count % _BATCH), (scratch, rpm, pressure)
+    )
+    results = _cases(replace(pump, **pistons), *cases, steps=steps)
+    return [np.asarray(result, float)[:count] for result in results]
+
+
 def simulate(
     pump: Pump, scratch: Scratch, rpm: ArrayLike, pressure: ArrayLike, *, steps: int = STEPS
 ) -> np.ndarray:
@@ -131,16 +148,16 @@ def simulate(
     PRESSURE.check("pressure", pressure)
     columns = np.broadcast_arrays(*scratch, rpm, pressure)
     *sizes, speeds, means = (np.ravel(column).astype(float) for column in columns)
-    results = _cases(pump, Scratch(*sizes), speeds, means, steps=steps)
-    waveforms, efficiency, drift, lowest = (np.asarray(result, float) for result in results)
+    results = _in_common_shapes(pump, Scratch(*sizes), speeds, means, steps)
+    waveforms, efficiency, drift, lowest = results
 
     # Written so that NaN fails each test.
     limits = {
+        "a chamber cavitates. Lower the speed, or raise inlet_pressure or port_area": (
+            np.isfinite(lowest) & (lowest > CAVITATION)
+        ),
         "the pump loses over half of its flow. Check the films, the scratch and dead_volume": (
             efficiency > MIN_EFFICIENCY
-        ),
-        "a chamber cavitates. Lower the speed, or raise inlet_pressure or port_area": (
-            lowest > CAVITATION
         ),
         f"the pressure does not repeat in {MAX_REVOLUTIONS} revolutions. Raise line_relaxation": (
             drift < MAX_DRIFT

@@ -100,14 +100,16 @@ def average_revolution(recording: Recording, pistons: int) -> np.ndarray:
     recipe = make_recipe([recording], "angle", scale="source")
     turns = Cutter(recording, recipe).windows().values[..., 0]
     spectra = np.fft.rfft(turns.astype(float))
+    sizes = np.abs(spectra[:, : 2 * pistons + 1]).mean(axis=0)
+    # At some speeds the line all but cancels the piston-pass order itself.
+    order = max(pistons, 2 * pistons, key=sizes.__getitem__)
     # Aligned noise would pass for ripple, so the ripple must stand out before that.
-    sizes = np.abs(spectra[:, 1 : 2 * pistons]).mean(axis=0)
-    if not sizes[pistons - 1] > 2 * np.median(sizes):
+    if not sizes[order] > 2 * np.median(sizes):
         raise InputError(
             f"{recording.name} shows no ripple of {pistons} pistons. "
             "Check the signal, the shaft speed and `pistons` in the --pump file."
         )
-    drift = np.unwrap(np.angle(spectra[:, pistons])) / pistons
+    drift = np.unwrap(np.angle(spectra[:, order])) / order
     shifts = np.exp(-1j * (drift - drift.mean())[:, None] * np.arange(spectra.shape[1]))
     return np.fft.irfft((spectra * shifts).mean(axis=0))
 

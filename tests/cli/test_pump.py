@@ -1,0 +1,74 @@
+import re
+
+import numpy as np
+import pytest
+from typer import Typer
+from typer.testing import CliRunner
+
+from jaxpump.cli.pump import calibrate, simulate, soft_labels
+from jaxpump.errors import InputError
+from jaxpump.pump import RIG_PUMP, load_pump
+from jaxpump.workflows.soft_labels import read_matrix
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    app = Typer()
+    for command in (simulate, calibrate, soft_labels):
+        app.command()(command)
+    return lambda line: CliRunner().invoke(app, line, catch_exceptions=False).stdout
+
+
+def test_logs_in_bar_give_the_rigs_hidden_parameters_and_soft_labels(run, tmp_path):
+    logs = "--format csv --unit bar --speed-channel"
+    assert "simulated" in run(f"simulate --out rig --pressure 10 --revolutions 10 {logs}")
+    manifest = tmp_path / "rig/manifest.csv"
+    manifest.write_text(manifest.read_text().replace(",N,", ",good,"))
+
+    output = run("calibrate rig --target rpm=1000 --healthy good")
+    assert re.findall(r"\S+\.csv", output) == ["N_500rpm_10MPa.csv", "N_1500rpm_10MPa.csv"]
+    scores = re.search(r"\(simulated recordings\): (\S+) before, (\S+) after", output)
+    assert float(scores[1]) < 0.65 < 0.85 < float(scores[2]) < 0.92
+    fitted = load_pump("pump.toml").pump
+    for name in ("plate_film", "bulk_modulus", "line_length"):
+        assert getattr(fitted, name) == pytest.approx(getattr(RIG_PUMP, name), rel=0.1), name
+
+    command = "soft-labels --rpm 1000 --pressure 10 --pump pump.toml"
+    run(f"{command} --out soft.csv")
+    assert run(command) == (tmp_path / "soft.csv").read_text()
+    matrix = read_matrix(tmp_path / "soft.csv", ["good", "SS", "CS", "RS"])
+    assert matrix[0, 1] > 0.18
+    assert matrix.diagonal()[2:].min() > 0.96
+    with pytest.raises(InputError, match="--force"):
+        run(f"{command} --out soft.csv")
+
+
+def test_soft_labels_from_exports_by_time_need_the_speed(run, tmp_path):
+    for name, size in (("a", 0), ("b", 0.1)):
+        rows = [f"{step / 6000},{10 + size * np.sin(np.radians(step))}" for step in range(360)]
+        (tmp_path / f"{name}.csv").write_text("\n".join(["time [s],p [MPa]", *rows]))
+    header, first, _ = run("soft-labels . --rpm 1000 --mu 0.5").splitlines()
+    assert header == "simulated by CFD in .,a,b"
+    likeness = np.exp(-5 * 0.1 / np.sqrt(2))
+    assert float(first.split(",")[1]) == pytest.approx(1 / (1 + np.exp(likeness - 1)), abs=1e-5)
+    with pytest.raises(InputError, match="--rpm"):
+        run("soft-labels .")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("simulate --out rig --rpm fast", "--rpm is 'fast'"),
+        ("simulate --out rig --pressure 100", "1 to 40 MPa"),
+        ("soft-labels", "Give --rpm and --pressure"),
+        ("soft-labels cfd", "cfd is not a folder"),
+        ("soft-labels . --pressure 10", "not for CFD exports"),
+        ("soft-labels --rpm 1000 --pressure 10 --mu 1", "mu between 0 and 1"),
+        ("soft-labels --rpm 1000 --pressure 10 --classes N", "two classes or more"),
+        ("soft-labels --rpm 1000 --pressure 10 --pump none.toml", "none.toml"),
+    ],
+)
+def test_bad_options_say_what_to_change(run, line, message):
+    with pytest.raises(InputError, match=message):
+        run(line)
