@@ -33,6 +33,15 @@ def parse_value(text: str) -> Any:
             return text.strip()
 
 
+def split_setting(pair: str) -> tuple[str, str]:
+    """The name and the text of `NAME=VALUE`."""
+    name, equals, text = pair.partition("=")
+    name = name.strip().replace("-", "_")
+    if not equals or name in _PYTHON_ONLY:
+        raise InputError(f"Cannot set '{pair}'. Give a plain value, as in dropout=0.2.")
+    return name, text.strip()
+
+
 def make_config(method: str, recipe: str, pairs: Sequence[str] | None, **options: Any) -> "Config":
     """The recipe for `method`, changed by the `options` that were given and by `--set`."""
     from jaxpump.train import Config
@@ -41,12 +50,7 @@ def make_config(method: str, recipe: str, pairs: Sequence[str] | None, **options
     if recipe not in ("default", "paper"):
         raise InputError(f"Unknown recipe '{recipe}'. Use default or paper.")
     settings = {name: value for name, value in options.items() if value is not None}
-    for pair in pairs or ():
-        name, equals, value = pair.partition("=")
-        name = name.strip().replace("-", "_")
-        if not equals or name in _PYTHON_ONLY:
-            raise InputError(f"Cannot set '{pair}'. Give a plain value, as in --set dropout=0.2.")
-        settings[name] = parse_value(value)
+    settings |= {name: parse_value(text) for name, text in map(split_setting, pairs or ())}
     return with_settings((Config.paper if recipe == "paper" else Config)(method), settings)
 
 

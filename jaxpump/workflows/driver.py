@@ -45,7 +45,7 @@ class Driver:
         self.capacity = len(devices) * width
         self._init, self._advance, self._finish = _programs(plan, tuple(devices), width)
         copies = jax.tree.map(lambda a: np.broadcast_to(a, (len(devices), *a.shape)), data)
-        self._data = jax.pmap(_identity, devices=devices)(copies)
+        self._data = _on_each(devices, _identity)(copies)
 
     def start(self, hypers: Sequence[Hyper]) -> Snapshot:
         """The runs before their first step."""
@@ -60,7 +60,7 @@ class Driver:
         """Train a run for each of `hypers`, from the start or from `snapshot`."""
         hyper = self._stack(hypers)
         states, history = snapshot or self.start(hypers)
-        while ((states.step < hyper.steps) & (np.asarray(states.status) == Status.OK)).any():
+        while _any_running(*jax.device_get((states.step, states.status)), hyper):
             states, info = self._advance(states, hyper, self._data)
             info = jax.device_get(info)
             history = info if history is None else jax.tree.map(_append, history, info)
@@ -89,7 +89,12 @@ def _programs(plan: Plan, devices: tuple[Any, ...], width: int) -> list[Callable
         lambda state, hyper, data: advance_run(plan, state, hyper, data, CHUNK_STEPS),
         lambda state, data: finish_run(plan, state, data),
     ]
-    return [jax.pmap(partial(_across, single, width), devices=devices) for single in singles]
+    return [_on_each(devices, partial(_across, single, width)) for single in singles]
+
+
+def _on_each(devices: Sequence[Any], function: Callable[..., Any]) -> Callable[..., Any]:
+    # Without `axis_size`, pmap would count on every host having as many devices as this one.
+    return jax.pmap(function, devices=devices, axis_size=len(devices))
 
 
 def _across(single: Callable[..., Any], width: int, *arguments: Any) -> Any:
@@ -99,6 +104,10 @@ def _across(single: Callable[..., Any], width: int, *arguments: Any) -> Any:
     # Even a batch axis of one would turn fast matrix products into slow batched ones.
     result = single(*jax.tree.map(lambda a: a[0], stacked), data)
     return jax.tree.map(lambda a: a[None], result)
+
+
+def _any_running(step: np.ndarray, status: np.ndarray, hyper: Hyper) -> bool:
+    return bool(((step < hyper.steps) & (status == Status.OK)).any())
 
 
 def _identity(data: Data) -> Data:

@@ -1,0 +1,100 @@
+"""Options that `fit` and `sweep` share, declared once and spliced into both commands."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, is_dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from jaxpump.cli import options as o
+from jaxpump.cli.runtime import make_config
+
+if TYPE_CHECKING:
+    from jaxpump.data import ReadOptions
+    from jaxpump.data.domains import Domains
+    from jaxpump.train import Config
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """How to read the data, and which of it makes the sources."""
+
+    source: o.Source = None
+    where: o.Where = None
+    domain: o.Domain = None
+    pattern: o.Pattern = None
+    rate: o.Rate = None
+    rpm: o.Rpm = None
+    signal: o.Signal = None
+    tach: o.Tach = None
+    pulses_per_rev: o.PulsesPerRev = 1
+    unit: o.Unit = None
+    label: o.Label = None
+
+    def reading(self) -> "ReadOptions":
+        """The options that concern files."""
+        from jaxpump.data import ReadOptions
+
+        channels = (o.names(self.signal), self.tach, self.pulses_per_rev, self.unit)
+        return ReadOptions(self.pattern, self.rate, self.rpm, *channels, self.label)
+
+    def read(self, path: Path, *targets: str | None) -> list["Domains"]:
+        """Read the data once, and give its domains for each of `targets`."""
+        from jaxpump.data import read_dataset
+        from jaxpump.data.domains import make_domains
+
+        recordings = read_dataset(path, self.reading())
+        sources, domain = self.source or (), o.names(self.domain)
+        return [
+            make_domains(
+                recordings, target=target, sources=sources, where=self.where, domain=domain
+            )
+            for target in targets
+        ]
+
+
+@dataclass(frozen=True)
+class TrainingOptions:
+    """The options that make a `Config`."""
+
+    method: o.Method = "mssa"
+    recipe: o.RecipeName = "default"
+    view: o.View = None
+    window: o.Window = None
+    scale: o.Scale = None
+    soft_labels: o.SoftLabels = None
+    pump: o.PumpFile = None
+    steps: o.Steps = None
+    seed: o.Seed = 0
+    settings: o.Settings = None
+
+    def config(self, **changes: Any) -> "Config":
+        """The config, as if `changes` had been given as options."""
+        options = asdict(self) | changes
+        return make_config(pairs=options.pop("settings"), **options)
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer each dataclass parameter of `command` as that class's fields."""
+    parameters = inspect.signature(command).parameters
+    members = {
+        name: inspect.signature(parameter.annotation).parameters
+        for name, parameter in parameters.items()
+        if is_dataclass(parameter.annotation)
+    }
+
+    @wraps(command)
+    def flat(**options: Any) -> None:
+        for name, fields in members.items():
+            options[name] = parameters[name].annotation(**{f: options.pop(f) for f in fields})
+        command(**options)
+
+    shown = [
+        field.replace(kind=field.KEYWORD_ONLY)
+        for name, parameter in parameters.items()
+        for field in members.get(name, {name: parameter}).values()
+    ]
+    flat.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
+    flat.__annotations__ = {field.name: field.annotation for field in shown}
+    return flat

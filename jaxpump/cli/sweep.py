@@ -1,0 +1,123 @@
+"""`jaxpump sweep`."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from jaxpump.cli import options as o
+from jaxpump.cli.groups import DataOptions, TrainingOptions, with_groups
+from jaxpump.cli.runtime import parse_value, progress_bars, split_setting
+from jaxpump.errors import InputError
+
+Out = Annotated[Path, Option(metavar="DIR", help="Folder for the results; a sweep there resumes.")]
+Targets = Annotated[
+    list[str] | None, Option(help="The unlabelled condition, such as rpm=600; repeats.")
+]
+Grid = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=A,B", help="Values of a setting; repeats, and every combination is run."),
+]
+Search = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=RANGE", help="Draw from LOW:HIGH, log:LOW:HIGH or A,B; repeats."),
+]
+Trials = Annotated[int | None, Option(help="How many draws --search makes.")]
+Seeds = Annotated[int | None, Option(help="Runs of each setting, with seeds from --seed on.")]
+Select = Annotated[
+    str | None,
+    Option(
+        help="Rank by agreement (default), validation, entropy, information, density, transfer."
+    ),
+]
+Halving = Annotated[bool, Option("--halving", help="Drop poor settings after short runs.")]
+Devices = Annotated[
+    int | None, Option(min=1, max=1024, help="Accelerators, or else cores, to use; by default all.")
+]
+Width = Annotated[int | None, Option(help="Runs at once on each device; by default what fits.")]
+Coordinator = Annotated[
+    str | None, Option(metavar="ADDRESS:PORT", help="Host 0's address, to use several machines.")
+]
+Hosts = Annotated[int | None, Option(help="How many machines run this command.")]
+Host = Annotated[int | None, Option(help="This machine's number, from 0.")]
+
+
+@with_groups
+def sweep(
+    data: o.DataPath,
+    *,
+    out: Out,
+    target: Targets = None,
+    grid: Grid = None,
+    search: Search = None,
+    trials: Trials = None,
+    seeds: Seeds = None,
+    select: Select = None,
+    halving: Halving = False,
+    dataset: DataOptions,
+    training: TrainingOptions,
+    devices: Devices = None,
+    width: Width = None,
+    coordinator: Coordinator = None,
+    hosts: Hosts = None,
+    host: Host = None,
+    force: o.Force = False,
+) -> None:
+    """Fit with many settings and seeds, and choose among them without target labels."""
+    _split_processor(devices)
+    import jax
+
+    from jaxpump.store.run_folder import REPORT
+    from jaxpump.workflows.sweep import sweep as run_sweep
+    from jaxpump.workflows.sweep.folder import RESULTS, best_folders
+    from jaxpump.workflows.sweep.hosts import join
+
+    space = {"grid": _axes(grid, ranges=False), "search": _axes(search, ranges=True)}
+    if coordinator is not None and hosts is not None and host is not None:
+        join(coordinator, hosts, host)
+    elif (coordinator, hosts, host) != (None, None, None):
+        raise InputError("--coordinator, --hosts and --host go together. Give all or none.")
+    names = target or ["no target"]
+    tasks = dict(zip(names, dataset.read(data, *target or [None]), strict=True))
+    with progress_bars() as progress:
+        result = run_sweep(
+            tasks,
+            config=training.config,
+            **space,  # type: ignore[arg-type]
+            trials=trials,
+            seeds=seeds,
+            select=select,
+            halving=halving,
+            out=out,
+            force=force,
+            devices=jax.local_devices()[:devices],
+            width=width,
+            reading=dataset.reading(),
+            progress=progress,
+        )
+    print(f"{result!r}\n")
+    if jax.process_index() == 0:
+        best = [("Best", folder) for folder in best_folders(out, list(tasks))]
+        for title, path in (("Results", out / RESULTS), *best, ("Report", out / REPORT)):
+            print(f"{title:<11} {path}")
+
+
+def _split_processor(devices: int | None) -> None:
+    """Make each usable core a device, unless the user has. Call it before JAX is imported."""
+    from joblib import cpu_count
+
+    if devices is not None:
+        os.environ["JAX_NUM_CPU_DEVICES"] = str(devices)
+    elif "xla_force_host_platform_device_count" not in os.environ.get("XLA_FLAGS", ""):
+        os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(cpu_count()))
+
+
+def _axes(pairs: list[str] | None, *, ranges: bool) -> dict[str, Any] | None:
+    axes: dict[str, Any] = {}
+    for name, text in map(split_setting, pairs or ()):
+        if name in axes:
+            raise InputError(f"{name} is swept twice. Give all its values at once.")
+        is_range = ranges and ":" in text
+        axes[name] = text if is_range else [parse_value(value) for value in o.names(text)]
+    return axes or None

@@ -1,0 +1,75 @@
+"""Several machines on one sweep. Each trains on its own devices, and they swap only scores."""
+
+import json
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from jaxpump.errors import InputError, JaxpumpError
+
+
+def join(coordinator: str, hosts: int, host: int) -> None:
+    """Connect to the other hosts. Host 0 listens at `coordinator`, and nowhere else."""
+    address, _, port = coordinator.rpartition(":")
+    if not (address and port.isdecimal() and 0 < int(port) < 2**16 and 0 <= host < hosts):
+        raise InputError(
+            f"Cannot be host {host} of {hosts} at '{coordinator}'. Give --coordinator as host 0's "
+            "ADDRESS:PORT, and each host its own --host from 0 to one less than --hosts."
+        )
+    jax.distributed.initialize(
+        coordinator,
+        hosts,
+        host,
+        cluster_detection_method="deactivate",
+        coordinator_bind_address=coordinator,
+    )
+    # The first exchange waits only briefly, so it comes before any host reads its data.
+    gather(None)
+
+
+def gather(value: Any) -> list[Any]:
+    """Every host's `value`, which is JSON data, in the order of the hosts."""
+    if jax.process_count() == 1:
+        return [value]
+    text = json.dumps(value).encode()
+    longest = int(_gather_rows(np.array([len(text)], np.int32)).max())
+    # Each length compiles once, so lengths are powers of two.
+    padded = text.ljust(max(1 << longest.bit_length(), 4096))
+    return [json.loads(row.tobytes()) for row in _gather_rows(np.frombuffer(padded, np.uint8))]
+
+
+def on_every_host(action: Callable[[], Any]) -> list[Any]:
+    """Gather what `action` returns. A host that fails tells the others, so that none waits on."""
+    try:
+        value = action()
+    except (JaxpumpError, OSError) as error:
+        gather({"error": str(error)})
+        raise
+    answers = gather({"value": value})
+    for host, answer in enumerate(answers):
+        if "error" in answer:
+            raise JaxpumpError(f"On host {host}: {answer['error']}")
+    return [answer["value"] for answer in answers]
+
+
+def on_first_host(action: Callable[[], Any]) -> Any:
+    """Run `action` on host 0, which alone has the sweep's folder, and share what it returns."""
+    return on_every_host(action if jax.process_index() == 0 else lambda: None)[0]
+
+
+def _gather_rows(row: np.ndarray) -> np.ndarray:
+    by_host, to_all = _exchange()
+    rows = jax.make_array_from_process_local_data(by_host, row[None])
+    return np.asarray(to_all(rows).addressable_data(0))
+
+
+@cache
+def _exchange() -> tuple[NamedSharding, Callable[[jax.Array], jax.Array]]:
+    # One device of each host, since `process_allgather` needs equally many on all of them.
+    mesh = Mesh([jax.local_devices(host)[0] for host in range(jax.process_count())], "hosts")
+    to_all = jax.jit(lambda rows: rows, out_shardings=NamedSharding(mesh, PartitionSpec()))
+    return NamedSharding(mesh, PartitionSpec("hosts")), to_all

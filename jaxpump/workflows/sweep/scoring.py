@@ -1,0 +1,91 @@
+"""From a finished run to its few numbers. Known labels reach only the oracle's columns."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxpump.errors import InputError
+from jaxpump.evaluate import label_free
+from jaxpump.evaluate.metrics import classification_scores
+from jaxpump.evaluate.probe import probe
+from jaxpump.inference.arrays import as_windows
+from jaxpump.signals import Cutter, Recording
+from jaxpump.train import Config, Status
+from jaxpump.workflows.driver import Run
+from jaxpump.workflows.prepare import Prepared
+
+LABEL_FREE = ("validation", "entropy", "information", "density", "agreement", "view_score")
+ORACLE = ("accuracy", "balanced_accuracy", "macro_f1")
+_MOST_HELD_OUT = 8192
+
+Scores = dict[str, Any]
+HeldOut = Sequence[Recording] | tuple[Any, Any]
+"""Labelled recordings, or windows and their labels."""
+
+
+class Scorer:
+    """Scores the runs of one prepared task.
+
+    Attributes:
+        prepared: The task.
+        data: Its data, with the held-out windows after the validation's, so that the program
+            that finishes a run predicts both.
+    """
+
+    def __init__(self, prepared: Prepared, config: Config, held_out: HeldOut | None = None):
+        self.prepared, windowed = prepared, prepared.view.windowed
+        self._validation = prepared.validation_labels
+        windows, self._truth = _labelled_windows(prepared, held_out or windowed.held_out)
+        validation = np.concatenate([prepared.data.validation, *windows])
+        self.data = prepared.data._replace(validation=validation)  # type: ignore[arg-type]
+        self._probe = prepared.view.probe
+        if not config.adapts:
+            # Such a fit never shows the class model the target, but its runs are judged alike.
+            classes = len(prepared.task.classes)
+            self._probe = probe(windowed.sources, windowed.validation, windowed.target, classes)
+
+    def __call__(self, run: Run) -> Scores:
+        status, classes = Status(int(run.outcome.status)), self.prepared.task.classes
+        scores: Scores = {"status": status.name.lower(), "trained_steps": int(run.state.step)}
+        if status != Status.OK:
+            return scores
+        scores["loss"] = float(run.history.loss[-1])
+        validation, held_out = np.split(run.outcome.validation_probs, [len(self._validation)])
+        if len(validation):
+            checked = classification_scores(self._validation, validation, range(len(classes)))
+            scores["validation"] = checked["balanced_accuracy"]
+        if len(target := run.outcome.target_probs):
+            scores |= {
+                "entropy": label_free.mean_entropy(target),
+                "information": label_free.information(target),
+                "density": label_free.neighbourhood_density(target),
+                "agreement": label_free.agreement(target, self._probe.guesses),
+                "view_score": self._probe.score,
+            }
+        if len(held_out):
+            oracle = classification_scores(self._truth, held_out, classes)
+            scores |= {f"oracle_{name}": oracle[name] for name in ORACLE}
+        return scores
+
+    def as_fit(self, run: Run) -> Run:
+        """`run` as it would have ended without the held-out windows."""
+        probs = run.outcome.validation_probs[: len(self._validation)]
+        return run._replace(outcome=run.outcome._replace(validation_probs=probs))
+
+
+def _labelled_windows(prepared: Prepared, held_out: Any) -> tuple[list[np.ndarray], list[Any]]:
+    """Scaled windows in parts, and the label of each window."""
+    recipe, scale = prepared.view.windowed.recipe, prepared.scaling.apply
+    if recipe is None:
+        if not held_out:
+            return [], []
+        windows = as_windows(held_out[0], "held_out", prepared.data.windows.shape[1:])
+        if len(held_out) != 2 or np.shape(held_out[1]) != (len(windows),):
+            raise InputError("Give held_out as (windows, labels), with one label for each window.")
+        return [scale(windows)], np.asarray(held_out[1]).tolist()
+    known = [recording for recording in held_out if recording.label is not None]
+    cutters = [Cutter(recording, recipe) for recording in known]
+    hop = max(1, sum(cutter.room for cutter in cutters) / _MOST_HELD_OUT)
+    parts = [scale(cutter.windows(hop).values) for cutter in cutters]
+    return parts, [r.label for r, part in zip(known, parts, strict=True) for _ in part]

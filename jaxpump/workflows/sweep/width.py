@@ -1,0 +1,46 @@
+"""How many runs a device trains at once."""
+
+import math
+from typing import Any
+
+import jax
+
+from jaxpump.losses.pairs import BLOCK
+from jaxpump.train import Data, Hyper, Plan, draw_batch, init, loss_terms
+
+_WIDEST = 256
+_MEMORY_SHARE = 0.5
+# `finish` extracts this many windows at once, however small the training batch.
+_FINISH_WINDOWS = 64
+
+
+def choose_width(plan: Plan, hyper: Hyper, data: Data, device: Any, runs: int) -> int:
+    """The `vmap` width for a device that has `runs` to train."""
+    # A CPU is slower at batched products than at the same products one after another.
+    if device.platform == "cpu":
+        return 1
+    room = _MEMORY_SHARE * device.memory_stats()["bytes_limit"] - _bytes(data)
+    widest = min(max(int(room / bytes_per_run(plan, hyper, data)), 1), _WIDEST)
+    # Equal chunks leave the fewest slots idle in the last.
+    return math.ceil(runs / math.ceil(runs / widest))
+
+
+def bytes_per_run(plan: Plan, hyper: Hyper, data: Data) -> int:
+    """A generous estimate of a run's memory, from shapes alone."""
+
+    def held(data: Data) -> Any:
+        state, batch = init(plan, hyper), draw_batch(jax.random.key(0), data, plan.batch_size)
+        backward = jax.vjp(lambda params: loss_terms(plan, params, hyper, batch), state.params)[1]
+        features = plan.extractor.apply({"params": state.params["extractor"]}, data.windows[:1])
+        return state, backward, features
+
+    state, activations, features = map(_bytes, jax.eval_shape(held, data))
+    batches = max(1, _FINISH_WINDOWS / (len(data.draws) * plan.batch_size))
+    per_window = features + 4 * data.sources * plan.heads.classes
+    windows = len(data.windows) + len(data.validation) + 2 * data.voters.size
+    pairs = 4 * data.sources * min((2 * data.voters.shape[1]) ** 2, math.prod(BLOCK))
+    return int(4 * (state + batches * activations + windows * per_window + pairs))
+
+
+def _bytes(tree: Any) -> int:
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
