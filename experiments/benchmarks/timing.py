@@ -4,6 +4,7 @@ import statistics
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 Run = Callable[[], object]
 
@@ -39,12 +40,19 @@ def seconds_per_call(run: Run, at_least: float = 0.0) -> float:
             return elapsed / calls
 
 
+def take_turn(run: Run, seconds: float = 0.1) -> float:
+    """Seconds per call in one turn of an interleaved timing."""
+    # Untimed: refills the caches and outlasts the last library's spinning threads.
+    seconds_per_call(run, seconds / 2)
+    return seconds_per_call(run, seconds)
+
+
+def medians(turns: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:
+    """Take each turn once a round, so that a slow spell of the machine hits all alike."""
+    table = [{name: turn() for name, turn in turns.items()} for _ in range(rounds)]
+    return {name: statistics.median(row[name] for row in table) for name in turns}
+
+
 def interleave(runs: Mapping[str, Run], rounds: int = 7, turn: float = 0.1) -> dict[str, float]:
     """Median seconds per call over `rounds` in which each run gets `turn` seconds."""
-    times: dict[str, list[float]] = {name: [] for name in runs}
-    for _ in range(rounds):
-        for name, run in runs.items():
-            # Untimed: refills the caches and outlasts the last library's spinning threads.
-            seconds_per_call(run, turn / 4)
-            times[name].append(seconds_per_call(run, turn))
-    return {name: statistics.median(values) for name, values in times.items()}
+    return medians({name: partial(take_turn, run, turn) for name, run in runs.items()}, rounds)
