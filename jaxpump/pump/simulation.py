@@ -119,7 +119,9 @@ def _in_common_shapes(
 ) -> list[np.ndarray]:
     """`_cases`, padded so that most calls share a program: compiling costs more than 100 cases."""
     count = len(rpm)
-    pistons = {name: np.full(pump.pistons, getattr(pump, name), float) for name in PER_PISTON}
+    pistons: dict[str, Quantity] = {
+        name: np.full(pump.pistons, getattr(pump, name), float) for name in PER_PISTON
+    }
     cases = jax.tree.map(
         partial(np.resize, new_shape=count + -count % _BATCH), (scratch, rpm, pressure)
     )

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -17,6 +16,7 @@ from jaxpump.data.messages import naming, reading
 from jaxpump.errors import InputError
 from jaxpump.losses import soft_labels
 from jaxpump.pump import PumpDescription, load_pump, simulate, stack
+from jaxpump.report.spreadsheet import as_text, write_rows
 from jaxpump.signals import Recording
 from jaxpump.workflows.cfd_export import read_export
 from jaxpump.workflows.operating_point import pressure_of, speed_of
@@ -146,11 +146,9 @@ def exported_waveforms(
 
 def matrix_csv(matrix: np.ndarray, classes: Sequence[str], origin: str) -> str:
     """The text that `read_matrix` reads, with `origin` in the corner."""
-    # The apostrophe keeps a spreadsheet from running a name as a formula.
-    names = [re.sub(r"^(?=\s*[-=+@'])", "'", name) for name in classes]
-    rows = [[name, *(f"{p:.6f}" for p in row)] for name, row in zip(names, matrix, strict=True)]
+    rows = [[name, *(f"{p:.6f}" for p in row)] for name, row in zip(classes, matrix, strict=True)]
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([[origin, *names], *rows])
+    write_rows(text, [[origin, *classes], *rows])
     return text.getvalue()
 
 
@@ -164,9 +162,9 @@ def read_matrix(path: Path, classes: Sequence[str]) -> np.ndarray:
             header, *rows = [row for row in csv.reader(file) if any(row)] or [[]]
         if not rows or any(len(row) != len(header) for row in rows):
             raise InputError(f"is not a table separated by commas. {layout}")
-        order = []
+        order, unescaped = [], {canonical(as_text(name)): name for name in classes}
         for side, cells in (("rows", [row[0] for row in rows]), ("columns", header[1:])):
-            names = [cell.removeprefix("'") for cell in cells]
+            names = [unescaped.get(canonical(cell), cell) for cell in cells]
             order.append(_match(classes, names, f"its {side} are", layout))
             if len(names) > len(classes):
                 raise InputError(
