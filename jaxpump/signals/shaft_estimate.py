@@ -10,9 +10,9 @@ from jaxpump.signals.shaft_lines import speed_ratio
 STRETCH = 48  # Revolutions: enough to part the shaft's lines from a bearing's.
 SHORTEST = 12  # Revolutions.
 LONGEST = 1 << 22  # Samples in a stretch, which bounds the memory.
-# Stretches overlap by half until there are this many; then one is added every so many seconds.
+# Stretches overlap by half until there are this many; further ones cover a share of the time.
 DENSE_STRETCHES = 64
-SPARSE_SECONDS = 10
+SPARSE_SHARE = 0.2
 
 
 def estimate_track(recording: Recording, rpm: float) -> tuple[np.ndarray, np.ndarray] | None:
@@ -23,7 +23,7 @@ def estimate_track(recording: Recording, rpm: float) -> tuple[np.ndarray, np.nda
     if span * nominal_hz < SHORTEST or not channels:
         return None
     overlapping = 1 + round(2 * (duration - span) / span)
-    count = min(overlapping, DENSE_STRETCHES + int(duration / SPARSE_SECONDS))
+    count = min(overlapping, DENSE_STRETCHES + int(SPARSE_SHARE * duration / span))
     starts = np.linspace(0, duration - span, count)
 
     def measure(channel: Channel, starts: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from jaxpump.data.pattern import near_misses
 from jaxpump.data.samples import blocks
 from jaxpump.errors import InputError
 from jaxpump.signals.recording import Channel, Recording
+from jaxpump.signals.shaft import shaft_track
 
 _SHOWN = 5
 _ENOUGH = 1000
@@ -27,7 +28,7 @@ class Finding(NamedTuple):
 
     Attributes:
         kind: `unreadable`, `unmatched`, `not finite`, `dead channel`, `clipping`, `duplicate`,
-            `missing class` or `mixed rates`.
+            `missing class`, `mixed rates` or `shaft speed`.
         message: What was seen, and where.
     """
 
@@ -70,12 +71,13 @@ def inspect(
         raise errors[0] if errors else InputError("There are no recordings to inspect.")
     findings += [Finding("unreadable", str(error)) for error in errors]
     findings += [*_signal_findings(recordings), *_class_findings(recordings)]
-    findings += _rate_findings(recordings)
+    speeds, faults = _speeds(recordings)
+    findings += [*_rate_findings(recordings), *faults]
     signals = tuple(f"{c.name} [{c.unit}]" if c.unit else c.name for c in recordings[0].channels)
-    return Inspection(_table(recordings), signals, tuple(findings))
+    return Inspection(_table(recordings, speeds), signals, tuple(findings))
 
 
-def _table(recordings: list[Recording]) -> pd.DataFrame:
+def _table(recordings: list[Recording], speeds: dict[Recording, float | None]) -> pd.DataFrame:
     keys = list(dict.fromkeys(key for each in recordings for key in each.conditions))
     groups = defaultdict(list)
     for each in recordings:
@@ -86,19 +88,23 @@ def _table(recordings: list[Recording]) -> pd.DataFrame:
             "recordings": len(group),
             "seconds": sum(each.duration for each in group),
             "rate": listing(f"{each.rate:g}" for each in group),
-            "speed": _span([rpm for each in group if (rpm := _speed(each))]),
+            "speed": _span([rpm for each in group if (rpm := speeds[each])]),
         }
         for group in map(groups.__getitem__, order)
     ]
     return pd.DataFrame(rows, pd.MultiIndex.from_tuples(order, names=[*keys, "label"]))
 
 
-def _speed(recording: Recording) -> float | None:
-    """The speed channel's mean, or else the nominal speed."""
-    tach = recording.tach
-    if tach is None or tach.unit != "rpm":
-        return recording.rpm
-    return sum(np.nansum(block, dtype=float) for block in blocks(tach.samples)) / len(tach.samples)
+def _speeds(recordings: list[Recording]) -> tuple[dict[Recording, float | None], list[Finding]]:
+    """Each recording's mean measured speed, or else its nominal one, and why any is unusable."""
+    speeds, faults = {each: each.rpm for each in recordings}, []
+    for each in recordings:
+        if each.tach is not None:
+            try:
+                speeds[each] = 60 * float(np.ptp(shaft_track(each).revolutions)) / each.duration
+            except InputError as error:
+                faults.append(Finding("shaft speed", str(error)))
+    return speeds, faults
 
 
 def _span(speeds: list[float]) -> str:
@@ -163,12 +169,6 @@ def _signal_findings(recordings: list[Recording]) -> Iterator[Finding]:
                 faults[channel.name, *fault].append(recording.name)
         if not all(scan.is_constant for scan in scans):
             copies[tuple(scan.digest for scan in scans)].append(recording.name)
-        # A tachometer's pulses are clipped by nature, and a speed may well be constant.
-        if (tach := recording.tach) is not None:
-            scan = _Scan(tach)
-            is_silent = scan.is_constant and (tach.unit != "rpm" or not tach.samples[:1][0])
-            if (scan.not_finite or is_silent) and (fault := scan.fault()):
-                faults[tach.name, *fault].append(recording.name)
     for (name, kind, wording), names in faults.items():
         share = f"{len(names)} of {len(recordings)} recordings"
         yield Finding(kind, f"'{name}' {wording} in {share}: {_some(names)}.")

@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.fft import rfft, rfftfreq
 from scipy.io import loadmat
 
 from jaxpump.errors import InputError
+from jaxpump.pump import rig_recordings
 from jaxpump.signals import shaft_tach
 from jaxpump.signals.recording import Channel, Recording
 from jaxpump.signals.shaft import shaft_track
@@ -179,6 +182,14 @@ def test_long_recordings_are_read_in_slices(origin):
     assert (result.origin, mean_rpm(result)) == (origin, pytest.approx(1035, rel=1e-4))
 
 
+def test_the_virtual_rig_without_its_tachometer():
+    for recording in rig_recordings((500, 1000, 1500), (10,), revolutions=100):
+        measured = mean_rpm(shaft_track(recording))
+        for ratio in (0.97, 1.08):
+            result = shaft_track(replace(recording, tach=None, rpm=recording.rpm / ratio))
+            assert mean_rpm(result) == pytest.approx(measured, rel=0.004)
+
+
 def test_real_bearings_with_a_wrong_nominal_speed(shared):
     errors = []
     for path in sorted(shared("data/cwru").glob("*.mat")):
@@ -188,8 +199,8 @@ def test_real_bearings_with_a_wrong_nominal_speed(shared):
             result = shaft_track(Recording.from_array(signal, 12000, rpm=rpm.item() / ratio))
             if result.origin == "estimated":
                 errors.append(mean_rpm(result) / rpm.item() - 1)
-    assert len(errors) >= 60
-    assert np.abs(errors).max() < 0.005
+    assert len(errors) >= 70
+    assert np.abs(errors).max() < 0.002
 
 
 def test_real_fault_lines_fall_on_one_order_whatever_the_file(shared):

@@ -23,7 +23,7 @@ def data_set(last=NOISE[3], rate=1000, label="worn", **facts):
 
 
 def test_the_table():
-    result = inspect(data_set(label="ok", tach=Channel("n", np.array([880.0, 890.0]), 0.5, "rpm")))
+    result = inspect(data_set(label="ok", tach=Channel("n", np.full(4, 885.0), 1, "rpm")))
     assert result.table.reset_index().to_numpy().tolist() == [
         ["900", "ok", 2, 8.0, "1000", "885 to 900"],
         ["1200", "ok", 1, 4.0, "1000", "1200"],
@@ -39,7 +39,6 @@ def test_the_table():
         ({"last": NOISE[3].clip(min=-2.5)}, "clipping"),
         ({"last": np.full(4000, 3.0)}, "dead channel"),
         ({"last": np.r_[NOISE[3], np.zeros(300_000)]}, "dead channel"),
-        ({"tach": Channel("tach", np.zeros(4000), 1000)}, "dead channel"),
         ({"last": np.r_[NOISE[3], np.nan]}, "not finite"),
         ({"last": NOISE[0]}, "duplicate"),
         ({"rate": 2000}, "mixed rates"),
@@ -62,6 +61,17 @@ def test_each_fault_is_found_alone(changes, kind):
 )
 def test_no_false_alarm(changes):
     assert inspect(data_set(**changes)).findings == ()
+
+
+@pytest.mark.parametrize(
+    ("period", "speed", "cause"),
+    [(64, "938", None), (32, "900", "--pulses-per-rev"), (1, "900", "no regular pulses")],
+)
+def test_the_tachometer_gives_the_speed_or_a_finding(period, speed, cause):
+    result = inspect(data_set(tach=Channel("key", 5.0 * (np.arange(4000) % period < 4), 1000)))
+    assert result.table.loc[("900", "worn"), "speed"] == speed
+    found = [(kind, cause in message) for kind, message in result.findings]
+    assert found == ([("shaft speed", True)] if cause else [])
 
 
 def test_files_that_fail_are_findings_unless_all_do(tmp_path):
