@@ -1,11 +1,12 @@
 """Read a channel at chosen instants without aliasing.
 
-Each call reads one window and a fixed margin, so a window is the same whether its file is
-held in memory or streamed.
+Each window is read with a fixed margin of its own, so it is the same whether its file is held in
+memory or streamed, and whichever windows share its call. They share calls because transforms of
+one size run several times faster side by side.
 """
 
-import math
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy import fft
@@ -21,33 +22,71 @@ _ON_SAMPLE = 1e-6  # Of a sample period: rounding in the instants.
 
 
 def sample_at(channel: Channel, instants: np.ndarray, roll_off: float = _ROLL_OFF) -> np.ndarray:
-    """Values at increasing, nearly even `instants` in seconds.
+    """Values at increasing, nearly even `instants` in seconds, `[points]` or `[windows, points]`.
 
     A channel sampled faster than the instants is low-passed first; any other is interpolated
     linearly. The filter rolls off over the top `roll_off` of the band.
     """
-    spacing = _spacing(instants)
-    if channel.rate * spacing >= 1.01:
-        start, values = _stretch(channel, instants, _MARGIN_POINTS * spacing)
-        return _low_passed(values, start, len(values) / channel.rate, instants, roll_off)
-    begin, end = float(instants[0]) * channel.rate, float(instants[-1]) * channel.rate
-    first = max(int(begin + _ON_SAMPLE), 0)
-    values = channel.samples[first : int(end) + 2].astype(np.float64)
-    count = len(instants)
-    if abs(begin - first) + abs(end - first - count + 1) < _ON_SAMPLE and len(values) >= count:
-        return values[:count]
-    return _interpolate(values, instants * channel.rate - first)
+    positions = np.atleast_2d(instants) * channel.rate
+    dense = _spacing(positions) < 1.01
+    if not dense.any():
+        return _filtered(channel, positions, 0, np.asarray, roll_off).reshape(instants.shape)
+    rows = [
+        _linear(channel, row) if is_dense else sample_at(channel, own, roll_off)
+        for row, own, is_dense in zip(positions, np.atleast_2d(instants), dense, strict=True)
+    ]
+    return np.reshape(rows, instants.shape)
 
 
 def envelope_at(channel: Channel, instants: np.ndarray, band: tuple[float, float]) -> np.ndarray:
     """Hilbert envelope of the `band` (Hz) of a channel, low-passed and read at `instants`."""
-    margin = max(_MARGIN_POINTS * _spacing(instants), _ENVELOPE_MARGIN_SAMPLES / channel.rate)
-    start, values = _stretch(channel, instants, margin)
-    analytic = np.zeros(len(values), np.complex64)
-    gain = _band_gain(len(values), channel.rate, band)
-    np.multiply(fft.rfft(_without_level(values)), gain, out=analytic[: len(gain)])
-    envelope = np.abs(fft.ifft(analytic, overwrite_x=True))
-    return _low_passed(envelope, start, len(values) / channel.rate, instants)
+    positions = np.atleast_2d(instants) * channel.rate
+    envelope = partial(_envelope, rate=channel.rate, band=band)
+    return _filtered(channel, positions, _ENVELOPE_MARGIN_SAMPLES, envelope).reshape(instants.shape)
+
+
+def _linear(channel: Channel, positions: np.ndarray) -> np.ndarray:
+    begin, end, count = float(positions[0]), float(positions[-1]), len(positions)
+    first = max(int(begin + _ON_SAMPLE), 0)
+    values = channel.samples[first : int(end) + 2].astype(np.float64)
+    if abs(begin - first) + abs(end - first - count + 1) < _ON_SAMPLE and len(values) >= count:
+        return values[:count]
+    return _interpolate(values, positions - first)
+
+
+def _filtered(
+    channel: Channel,
+    positions: np.ndarray,
+    least_margin: int,
+    prepare: Callable[[np.ndarray], np.ndarray],
+    roll_off: float = _ROLL_OFF,
+) -> np.ndarray:
+    """`prepare` the samples around each row of `positions`, and read them there, low-passed."""
+    margins = np.maximum(_MARGIN_POINTS * _spacing(positions), least_margin)
+    firsts = np.floor(positions[:, 0] - margins).astype(int)
+    lengths = _fast_lengths((positions[:, -1] + margins).astype(int) + 1 - firsts)
+    stretches = list(map(partial(_stretch, channel), firsts.tolist(), lengths.tolist()))
+    result = np.empty_like(positions)
+    for _, rows in _equal_sizes(lengths):
+        values = prepare(np.stack([stretches[row] for row in rows]))
+        result[rows] = _low_passed(values, positions[rows] - firsts[rows, None], roll_off)
+    return result
+
+
+def _stretch(channel: Channel, first: int, length: int) -> np.ndarray:
+    """`length` samples from `first`, mirrored where the recording ends."""
+    values = channel.samples[max(first, 0) : first + length]
+    if len(values) == length:
+        return values
+    missing = (max(-first, 0), max(first + length - len(channel.samples), 0))
+    return np.pad(values, missing, mode="reflect")
+
+
+def _envelope(values: np.ndarray, rate: float, band: tuple[float, float]) -> np.ndarray:
+    analytic = np.zeros(values.shape, np.complex64)
+    gain = _band_gain(values.shape[1], rate, band)
+    np.multiply(fft.rfft(_without_level(values)), gain, out=analytic[:, : len(gain)])
+    return np.abs(fft.ifft(analytic, overwrite_x=True))
 
 
 @lru_cache(maxsize=8)
@@ -58,43 +97,42 @@ def _band_gain(length: int, rate: float, band: tuple[float, float]) -> np.ndarra
     return (2 * np.clip(2 * hertz / low - 1.5, 0, 1) * (hertz <= high)).astype(np.complex64)
 
 
-def _spacing(instants: np.ndarray) -> float:
-    return float(instants[-1] - instants[0]) / max(len(instants) - 1, 1)
-
-
-def _stretch(channel: Channel, instants: np.ndarray, margin: float) -> tuple[float, np.ndarray]:
-    """Start time and samples around `instants`, mirrored where the recording ends."""
-    first = math.floor((instants[0] - margin) * channel.rate)
-    count = int((instants[-1] + margin) * channel.rate) + 1 - first
-    last = first + fft.next_fast_len(count, real=True)
-    values = channel.samples[max(first, 0) : last]
-    if len(values) < last - first:
-        missing = (max(-first, 0), max(last - len(channel.samples), 0))
-        values = np.pad(values, missing, mode="reflect")
-    return first / channel.rate, values
+def _low_passed(values: np.ndarray, positions: np.ndarray, roll_off: float) -> np.ndarray:
+    """Read each row of `values` at `positions`, without what their spacing cannot carry."""
+    length = values.shape[1]
+    nyquist_bins = length / (2 * _spacing(positions))
+    kept = np.minimum(nyquist_bins.astype(int), length // 2) + 1
+    spectrum = fft.rfft(_without_level(values), norm="forward")[:, : kept.max()]
+    knee = int((1 - roll_off) * nyquist_bins.min())
+    headroom = (1 - np.arange(knee, kept.max()) / nyquist_bins[:, None]) / roll_off
+    spectrum[:, knee:] *= np.sin(np.pi / 2 * headroom.clip(0, 1), dtype=np.float32) ** 2
+    result = np.empty_like(positions)
+    # A finer grid keeps the error of the final linear interpolation small.
+    for points, rows in _equal_sizes(_fast_lengths(2 * _OVERSAMPLING * kept)):
+        smooth = fft.irfft(spectrum[rows], points, norm="forward")
+        for row, fine in zip(rows, smooth, strict=True):
+            result[row] = _interpolate(fine, positions[row] * (points / length))
+    result += values[:, :1]
+    return result
 
 
 def _without_level(values: np.ndarray) -> np.ndarray:
-    """`values` less the first of them, so that single precision loses nothing to an offset."""
-    exact = np.subtract(values, values[0], dtype=np.promote_types(values.dtype, np.float32))
+    """Each row less its first value, so that single precision loses nothing to an offset."""
+    exact = np.subtract(values, values[:, :1], dtype=np.promote_types(values.dtype, np.float32))
     return exact.astype(np.float32, copy=False)
 
 
-def _low_passed(
-    values: np.ndarray, start: float, span: float, instants: np.ndarray, roll_off: float = _ROLL_OFF
-) -> np.ndarray:
-    """Remove what `instants` cannot carry from `values`, which last `span` seconds."""
-    nyquist_bin = span / (2 * _spacing(instants))
-    spectrum = fft.rfft(_without_level(values), norm="forward")[: int(nyquist_bin) + 1]
-    knee = math.ceil((1 - roll_off) * nyquist_bin)
-    headroom = nyquist_bin - np.arange(knee, len(spectrum), dtype=np.float32)
-    spectrum[knee:] *= np.sin(np.pi / (2 * roll_off * nyquist_bin) * headroom) ** 2
-    # A finer grid keeps the error of the final linear interpolation small.
-    points = fft.next_fast_len(2 * _OVERSAMPLING * len(spectrum), real=True)
-    padded = np.zeros(points // 2 + 1, np.complex64)
-    padded[: len(spectrum)] = spectrum
-    smooth = fft.irfft(padded, points, norm="forward")
-    return np.float64(values[0]) + _interpolate(smooth, (instants - start) * (points / span))
+def _spacing(positions: np.ndarray) -> np.ndarray:
+    return (positions[:, -1] - positions[:, 0]) / max(positions.shape[1] - 1, 1)
+
+
+def _fast_lengths(counts: np.ndarray) -> np.ndarray:
+    return np.array([fft.next_fast_len(count, real=True) for count in counts.tolist()])
+
+
+def _equal_sizes(sizes: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each size with the rows that have it."""
+    return ((size, np.flatnonzero(sizes == size)) for size in set(sizes.tolist()))
 
 
 def _interpolate(values: np.ndarray, positions: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Input views: each turns one window of one channel into what the network sees."""
+"""Input views: each turns windows of one channel into what the network sees."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,7 +23,8 @@ class View:
     """One way to look at a signal.
 
     Attributes:
-        compute: From a channel, a window's instants and the recipe's rate to `[points]`.
+        compute: From a channel, instants `[..., instants]` and the recipe's rate to
+            `[..., points]`, each window by itself.
         rescale: Removes level and gain from that result, where a window is scaled by itself.
         by_angle: The instants are even in shaft angle, not in time.
         spectral: A point means the same in every window, whenever the window starts.
@@ -43,32 +44,34 @@ def waveform(channel: Channel, instants: np.ndarray, rate: float) -> np.ndarray:
 def envelope_orders(channel: Channel, instants: np.ndarray, rate: float) -> np.ndarray:
     """Order spectrum of the envelope, up to order 64: the rhythm of impacts, as in bearings."""
     envelope = envelope_at(channel, instants, (_ENVELOPE_HIGH_PASS * rate, rate / 2))
-    power = _power(envelope / (envelope.mean() or 1), ORDER_FRAME_REVS * POINTS_PER_REV)
-    return np.log1p(np.sqrt(power[:SPECTRAL_POINTS]) / 10)
+    level = _or_one(envelope.mean(axis=-1, keepdims=True))
+    power = _power(envelope / level, ORDER_FRAME_REVS * POINTS_PER_REV)
+    return np.log1p(np.sqrt(power[..., :SPECTRAL_POINTS]) / 10)
 
 
 def ripple_orders(channel: Channel, instants: np.ndarray, rate: float) -> np.ndarray:
     """Log order spectrum of the signal, up to order 64: a pump's ripple, whatever its phase."""
     power = _power(sample_at(channel, instants), ORDER_FRAME_REVS * POINTS_PER_REV)
-    return _log_magnitude(power[1 : SPECTRAL_POINTS + 1])
+    return _log_magnitude(power[..., 1 : SPECTRAL_POINTS + 1])
 
 
 def log_spectrum(channel: Channel, instants: np.ndarray, rate: float) -> np.ndarray:
     """Log spectrum in bands that widen with frequency: resonances, which ignore the speed."""
     values = sample_at(channel, instants, roll_off=0.001)  # A faster file keeps its top bands.
-    bins = _log_magnitude(_power(values, SPECTRUM_FRAME)[1:])
-    bands = min(len(bins), SPECTRAL_POINTS)
+    bins = _log_magnitude(_power(values, SPECTRUM_FRAME)[..., 1:])
+    bands = min(bins.shape[-1], SPECTRAL_POINTS)
     index = np.arange(bands + 1)
-    edges = index + (len(bins) - bands) * index**2 // bands**2
-    return np.add.reduceat(bins, edges[:-1]) / np.diff(edges)
+    edges = index + (bins.shape[-1] - bands) * index**2 // bands**2
+    return np.add.reduceat(bins, edges[:-1], axis=-1) / np.diff(edges)
 
 
 def _power(values: np.ndarray, frame: int) -> np.ndarray:
     """Mean power spectrum over half-overlapping Hann frames."""
-    frame = min(frame, len(values))
-    frames = np.lib.stride_tricks.sliding_window_view(values, frame)[:: max(frame // 2, 1)]
-    centred = (frames - frames.mean(axis=1, keepdims=True)).astype(np.float32)
-    return np.square(np.abs(fft.rfft(centred * _hann(frame))), dtype=np.float64).mean(axis=0)
+    frame = min(frame, values.shape[-1])
+    frames = np.lib.stride_tricks.sliding_window_view(values, frame, axis=-1)
+    frames = frames[..., :: max(frame // 2, 1), :]
+    centred = (frames - frames.mean(axis=-1, keepdims=True)).astype(np.float32)
+    return np.square(np.abs(fft.rfft(centred * _hann(frame))), dtype=np.float64).mean(axis=-2)
 
 
 @cache
@@ -77,16 +80,21 @@ def _hann(length: int) -> np.ndarray:
 
 
 def _log_magnitude(power: np.ndarray) -> np.ndarray:
-    return np.log(power + (_LOG_FLOOR * power.mean() or 1)) / 2
+    return np.log(power + _or_one(_LOG_FLOOR * power.mean(axis=-1, keepdims=True))) / 2
 
 
 def _to_unit_range(values: np.ndarray) -> np.ndarray:
-    low, high = values.min(), values.max()
-    return (2 * values - low - high) / (high - low or 1)
+    low, high = values.min(axis=-1, keepdims=True), values.max(axis=-1, keepdims=True)
+    return (2 * values - low - high) / _or_one(high - low)
 
 
 def _standardised(values: np.ndarray) -> np.ndarray:
-    return (values - values.mean()) / (values.std() or 1)
+    centred = values - values.mean(axis=-1, keepdims=True)
+    return centred / _or_one(values.std(axis=-1, keepdims=True))
+
+
+def _or_one(values: np.ndarray) -> np.ndarray:
+    return np.where(values == 0, 1, values)
 
 
 VIEWS = {

@@ -14,6 +14,7 @@ from jaxpump.signals.shaft import ShaftTrack, shaft_track
 from jaxpump.signals.views import POINTS_PER_REV, VIEWS
 
 _BLOCK_SAMPLES = 1 << 20
+_BATCH_SAMPLES = 1 << 16
 _RATE_TOLERANCE = 0.98
 
 
@@ -50,8 +51,7 @@ class Cutter:
 
     def windows(self, hop: float = 1.0) -> Windows:
         """All windows, each `hop` window lengths after the last."""
-        values, starts = zip(*self.stream(hop=hop), strict=True)
-        return Windows(np.concatenate(values), np.concatenate(starts))
+        return _joined(self.stream(hop=hop))
 
     def stream(self, size: int = 256, hop: float = 1.0) -> Iterator[Windows]:
         """The same windows, `size` at a time."""
@@ -62,29 +62,32 @@ class Cutter:
                 "Record for longer, or fit with a shorter --window or another --view."
             )
         count = int((self.room - 1) / hop) + 1
+        samples = max(hop, 1) * self._recording.duration * self._recording.rate / self.room
+        # Transforms run four abreast, and a batch should stay in the processor's cache.
+        batch = 4 * max(1, int(_BATCH_SAMPLES / 4 / samples))
         for first in range(0, count, size):
-            yield self._cut([index * hop for index in range(first, min(first + size, count))])
+            positions = np.arange(first, min(first + size, count)) * hop
+            yield _joined(map(self._cut, np.split(positions, range(batch, len(positions), batch))))
         if not any(blocks.varies for blocks in self._blocks.values()):
             raise InputError(
                 f"{self._recording.name}: the signal is constant. Check the sensor and --signal."
             )
 
-    def _cut(self, positions: list[float]) -> Windows:
+    def _cut(self, positions: np.ndarray) -> Windows:
         """The windows that start at `positions`, which are in window lengths."""
         recipe, view = self._recipe, VIEWS[self._recipe.view]
-        ticks = np.arange(recipe.points, dtype=np.float64)
-        columns, starts = [], []
-        for position in positions:
-            instants = self._instants(round(position * recipe.points) + ticks)
-            starts.append(instants[0])
-            for channel in self._channels:
-                column = view.compute(channel, instants, recipe.rate)
-                if recipe.scale == "window":
-                    self._check_alive(channel, instants[0], instants[-1])
-                    column = view.rescale(column)
-                columns.append(column)
-        values = np.array(columns, np.float32).reshape(len(positions), len(self._channels), -1)
-        return Windows(values.transpose(0, 2, 1).copy(), np.array(starts) + self._recording.offset)
+        firsts = np.rint(positions[:, None] * recipe.points)
+        instants = self._instants(firsts + np.arange(recipe.points, dtype=np.float64))
+        columns = []
+        for channel in self._channels:
+            column = view.compute(channel, instants, recipe.rate)
+            if recipe.scale == "window":
+                for start, stop in instants[:, [0, -1]].tolist():
+                    self._check_alive(channel, start, stop)
+                column = view.rescale(column)
+            columns.append(column)
+        values = np.stack(columns, axis=-1, dtype=np.float32)
+        return Windows(values, instants[:, 0] + self._recording.offset)
 
     def _instants(self, ticks: np.ndarray) -> np.ndarray:
         if self._track is None:
@@ -114,6 +117,10 @@ class Cutter:
             )
 
 
+def _joined(parts: Iterator[Windows]) -> Windows:
+    return Windows(*map(np.concatenate, zip(*parts, strict=True)))
+
+
 class _CheckedBlocks:
     """A channel's samples, read a block at a time and checked as they arrive."""
 
@@ -129,8 +136,9 @@ class _CheckedBlocks:
     def __getitem__(self, span: slice, /) -> np.ndarray:
         start, stop, _ = span.indices(self._length)
         if start < self._start or stop > self._start + len(self._block):
-            self._start = start
-            self._block = self._channel.samples[start : max(stop, start + _BLOCK_SAMPLES)]
+            # Reading a little behind spares a second read for whatever goes over a window again.
+            self._start = max(start - _BLOCK_SAMPLES // 4, 0)
+            self._block = self._channel.samples[self._start : max(stop, start + _BLOCK_SAMPLES)]
             self._check()
         return self._block[start - self._start : stop - self._start]
 
