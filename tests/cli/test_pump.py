@@ -2,10 +2,9 @@ import re
 
 import numpy as np
 import pytest
-from typer import Typer
 from typer.testing import CliRunner
 
-from jaxpump.cli.pump import calibrate, simulate, soft_labels
+from jaxpump.cli import app
 from jaxpump.errors import InputError
 from jaxpump.pump import RIG_PUMP, load_pump
 from jaxpump.workflows.soft_labels import read_matrix
@@ -14,19 +13,18 @@ from jaxpump.workflows.soft_labels import read_matrix
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    app = Typer()
-    for command in (simulate, calibrate, soft_labels):
-        app.command()(command)
+    # The command line would leave the user's own cache in the environment.
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path / "cache"))
     return lambda line: CliRunner().invoke(app, line, catch_exceptions=False).stdout
 
 
-def test_logs_in_bar_give_the_rigs_hidden_parameters_and_soft_labels(run, tmp_path):
+def test_a_test_engineers_job_from_logs_in_bar_to_a_diagnosis(run, tmp_path):
     logs = "--format csv --unit bar --speed-channel"
-    assert "simulated" in run(f"simulate --out rig --pressure 10 --revolutions 10 {logs}")
+    assert "simulated" in run(f"simulate --out rig --revolutions 10 {logs}")
     manifest = tmp_path / "rig/manifest.csv"
     manifest.write_text(manifest.read_text().replace(",N,", ",good,"))
 
-    output = run("calibrate rig --target rpm=1000 --healthy good")
+    output = run("calibrate rig --target rpm=1000 --where pressure=10 --healthy good")
     assert re.findall(r"\S+\.csv", output) == ["N_500rpm_10MPa.csv", "N_1500rpm_10MPa.csv"]
     scores = re.search(r"\(simulated recordings\): (\S+) before, (\S+) after", output)
     assert float(scores[1]) < 0.65 < 0.85 < float(scores[2]) < 0.92
@@ -42,6 +40,11 @@ def test_logs_in_bar_give_the_rigs_hidden_parameters_and_soft_labels(run, tmp_pa
     assert matrix.diagonal()[2:].min() > 0.96
     with pytest.raises(InputError, match="--force"):
         run(f"{command} --out soft.csv")
+
+    settings = "--soft-labels simulate --pump pump.toml --view ripple --steps 100"
+    run(f"fit rig --target rpm=1000 --where pressure=10 {settings} --out run")
+    rows = run("predict run rig/CS_1000rpm_10MPa.csv rig/RS_1000rpm_10MPa.csv").splitlines()
+    assert [row.split(",")[1] for row in rows] == ["label", "CS", "RS"]
 
 
 def test_soft_labels_from_exports_by_time_need_the_speed(run, tmp_path):
