@@ -52,7 +52,7 @@ def fit_page(model: Diagnoser) -> str:
         most_channels=_MOST_CHANNELS,
         domain_colours=domain_colours(model),
         signals=_signals(model),
-        losses=inline_svg(partial(plot_losses, history), "Losses by training step"),
+        losses=inline_svg(partial(plot_losses, history), "Losses by training step", height=3.8),
         gradients=gradients,
         feature_map=_feature_map(model),
     )

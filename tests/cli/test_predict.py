@@ -1,0 +1,186 @@
+import csv
+import io
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+import jaxpump
+from jaxpump.cli import app
+from jaxpump.data import ReadOptions
+from jaxpump.models import Block, Network
+from jaxpump.signals import Recipe
+
+RATE = 8000
+ORDERS = {"=cracked": 7, "正常": 3}
+
+
+def signal(label, rpm=600, rate=RATE):
+    time = np.arange(4 * rate) / rate
+    noise = np.random.default_rng(rpm).normal(size=len(time))
+    return np.sin(2 * np.pi * ORDERS[label] * rpm / 60 * time) + 0.1 * noise
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
+    for label in ORDERS:
+        for rpm in (600, 900, 1200):
+            np.save(folder / f"{label}_{rpm}.npy", signal(label, rpm))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def model(data):
+    reading = ReadOptions("{label}_{rpm}.npy", RATE)
+    domains = jaxpump.make_domains(jaxpump.read_dataset(data, reading), target="rpm=600")
+    small = {"network": Network((Block(4, 1, 4),), positions=32), "learning_rate": 0.02}
+    return jaxpump.fit(*domains, reading=reading, view="ripple", steps=20, **small)
+
+
+@pytest.fixture
+def predict(model, data, monkeypatch):
+    """Run the command in the data's folder, on the model with any `changes`."""
+    monkeypatch.chdir(data)
+
+    def invoke(*arguments, **changes):
+        monkeypatch.setattr("jaxpump.workflows.model.load", lambda _: replace(model, **changes))
+        result = CliRunner().invoke(app, ["predict", "run", *map(str, arguments)])
+        return list(csv.DictReader(io.StringIO(result.stdout))), result
+
+    return invoke
+
+
+def column(rows, name):
+    return [row[name] for row in rows]
+
+
+def test_a_row_holds_the_models_diagnosis(predict, model):
+    [row], result = predict("正常_600.npy", "--rpm", 600)
+    expected = model.diagnose("正常_600.npy", rpm=600)
+    probs = expected.probs.mean(axis=0)
+    assert result.exit_code == 0
+    assert list(row.items()) == [
+        ("file", "正常_600.npy"),
+        ("label", "正常"),
+        ("confidence", f"{expected.confidence:.6f}"),
+        ("uncertain", str(expected.uncertain).lower()),
+        ("novelty", f"{expected.novelty:.6f}"),
+        ("windows", str(len(expected.probs))),
+        ("p_=cracked", f"{probs[0]:.6f}"),
+        ("p_正常", f"{probs[1]:.6f}"),
+        ("rate_hz", "8000"),
+        ("rpm", "600"),
+        ("fitted_on", "measured"),
+    ]
+    assert "8000 Hz, as in the fit" in result.stderr
+
+
+def test_windows_get_rows_formulas_stay_text_and_simulation_is_marked(predict, model):
+    record = model.record._replace(metrics=model.metrics | {"simulated": True})
+    rows, _ = predict("=cracked_600.npy", "--rpm", 600, "--per-window", record=record)
+    expected = model.diagnose("=cracked_600.npy", rpm=600)
+    numbers = np.array([column(rows, "start_s"), column(rows, "confidence")], float)
+    np.testing.assert_allclose(numbers, [expected.starts, expected.probs[:, 0]], atol=1e-6)
+    assert {(row["file"], row["label"], row["fitted_on"]) for row in rows} == {
+        ("'=cracked_600.npy", "'=cracked", "simulated")
+    }
+
+
+def test_bad_files_are_reported_and_the_rest_diagnosed(predict, tmp_path):
+    np.save(tmp_path / "short.npy", signal("正常")[:100])
+    (tmp_path / "broken.mat").write_text("not a MAT file")
+    bad = ["gone.npy", tmp_path / "short.npy", tmp_path / "broken.mat", tmp_path]
+    rows, result = predict(*bad, "正常_600.npy", "--rpm", 600)
+    errors = [line for line in result.stderr.splitlines() if line.startswith("Error")]
+    assert [line.split(": ")[1] for line in errors] == list(map(str, bad))
+    assert (column(rows, "label"), result.exit_code) == (["正常"], 1)
+
+
+def test_a_folder_uses_the_fits_pattern_and_where(predict):
+    rows, _ = predict(".", "--where", "rpm=900")
+    assert column(rows, "file") == ["'=cracked_900.npy", "正常_900.npy"]
+    assert column(rows, "label") == ["'=cracked", "正常"]
+    rows, result = predict("正常_900.npy", "--where", "rpm=900")
+    assert (rows, result.exit_code) == ([], 1)
+    assert "Drop --where" in result.stderr
+
+
+def test_a_manifest_gives_its_own_rates_and_survives_a_bad_row(predict, tmp_path):
+    np.save(tmp_path / "flat.npy", np.zeros(4 * RATE))
+    np.save(tmp_path / "fast.npy", signal("正常", 700, 16_000))
+    np.save(tmp_path / "usual.npy", signal("=cracked"))
+    text = "File;Rate;RPM\nflat.npy;;600\nfast.npy;16000;700\nusual.npy;;600\n"
+    (tmp_path / "manifest.csv").write_text(text)
+    for path in (tmp_path, tmp_path / "manifest.csv"):
+        rows, result = predict(path)
+        assert [(row["label"], row["rate_hz"], row["rpm"]) for row in rows] == [
+            ("正常", "16000", "700"),
+            ("'=cracked", "8000", "600"),
+        ]
+        assert "Error: flat.npy" in result.stderr
+
+
+def test_a_logger_file_that_names_itself_is_no_manifest(predict, tmp_path):
+    path = tmp_path / "log.csv"
+    np.savetxt(path, signal("正常"), "%.4f", header="File,log.csv\npressure", comments="")
+    assert column(predict(path, "--rpm", 600)[0], "label") == ["正常"]
+
+
+def test_the_uci_folder_gives_a_row_for_each_cycle(predict, model, tmp_path):
+    np.savetxt(tmp_path / "profile.txt", [[cooler, 100, 0, 130, 0] for cooler in (3, 20, 3)])
+    np.savetxt(tmp_path / "PS2.txt", np.random.default_rng(0).normal(size=(3, 600)))
+    recipe = Recipe("time", 10.0, model.window_shape[0], "source", ("PS2",), ("MPa",))
+    changes = {"recipe": recipe, "reading": ReadOptions(signal=("PS2",), label="valve")}
+    rows, _ = predict(tmp_path, "--where", "cooler=3", **changes)
+    assert column(rows, "file") == ["cycle 1", "cycle 3"]
+
+
+def test_a_files_own_rate_beats_the_fits_but_not_the_users(predict, tmp_path):
+    np.savez(tmp_path / "a.npz", x=signal("正常", rate=16_000), fs=16_000)
+    [row], _ = predict(tmp_path / "a.npz", "--rpm", 600)
+    assert (row["label"], row["rate_hz"]) == ("正常", "16000")
+    assert "16000 Hz, not the 8000" in predict(tmp_path / "a.npz", "--rate", RATE)[1].stderr
+
+
+def test_the_fits_speed_fills_in_only_where_nothing_else_is_known(predict, tmp_path):
+    values = signal("正常", 900)
+    np.savez(tmp_path / "stated.npz", x=values, rpm=900)
+    np.savez(tmp_path / "pulsed.npz", x=values, tach=np.arange(len(values)) * 15 / RATE % 1 < 0.2)
+    files = [tmp_path / "stated.npz", tmp_path / "pulsed.npz", "正常_600.npy"]
+    reading = ReadOptions(rate=RATE, rpm=600)
+    one_speed = {"a": {"oil": "hot"}, "b": {"oil": "cold"}}
+    rows, result = predict(*files, reading=reading, sources=one_speed)
+    assert column(rows, "rpm") == ["900", "", "600"]
+    assert column(rows, "label") == ["正常"] * 3
+    assert "600 rpm, as in the fit" in result.stderr
+    rows, result = predict(*files, reading=reading)
+    assert column(rows, "rpm") == ["900", ""]
+    assert "the shaft speed is unknown" in result.stderr
+
+
+def test_source_chooses_the_scaling(predict, model):
+    [row], _ = predict("正常_600.npy", "--rpm", 600, "--source", "rpm=1200")
+    usual, chosen = (model.diagnose(row["file"], rpm=600, source=s) for s in (None, "rpm=1200"))
+    assert row["novelty"] == f"{chosen.novelty:.6f}" != f"{usual.novelty:.6f}"
+
+
+def test_what_would_fail_for_every_file_fails_once(predict):
+    assert "Use one of rpm=900" in str(predict(".", "--source", "cold")[1].exception)
+    assert "--rate is -1" in str(predict(".", "--rate", -1)[1].exception)
+    assert "prepared windows" in str(predict(".", recipe=None)[1].exception)
+
+
+def test_a_closed_pipe_ends_quietly(model, data, tmp_path):
+    model.save(tmp_path)
+    read_end, write_end = os.pipe()
+    os.close(read_end)
+    command = [sys.executable, "-m", "jaxpump", "predict", tmp_path, data, "--rate", str(RATE)]
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "PYTHONIOENCODING": "ascii"}
+    result = subprocess.run(command, stdout=write_end, stderr=subprocess.PIPE, env=environment)
+    os.close(write_end)
+    assert (result.returncode, result.stderr) == (1, b"")
