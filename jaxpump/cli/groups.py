@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, is_dataclass
+from dataclasses import asdict, dataclass
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -76,12 +76,12 @@ class TrainingOptions:
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer each dataclass parameter of `command` as that class's fields."""
+    """Show Typer each group among the parameters of `command` as that group's fields."""
     parameters = inspect.signature(command).parameters
     members = {
         name: inspect.signature(parameter.annotation).parameters
         for name, parameter in parameters.items()
-        if is_dataclass(parameter.annotation)
+        if parameter.annotation in (DataOptions, TrainingOptions)
     }
 
     @wraps(command)

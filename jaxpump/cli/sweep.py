@@ -72,14 +72,16 @@ def sweep(
     from jaxpump.workflows.sweep import sweep as run_sweep
     from jaxpump.workflows.sweep.folder import RESULTS, best_folders
     from jaxpump.workflows.sweep.hosts import join
+    from jaxpump.workflows.sweep.run import NO_TARGET
 
     space = {"grid": _axes(grid, ranges=False), "search": _axes(search, ranges=True)}
     if coordinator is not None and hosts is not None and host is not None:
         join(coordinator, hosts, host)
     elif (coordinator, hosts, host) != (None, None, None):
         raise InputError("--coordinator, --hosts and --host go together. Give all or none.")
-    names = target or ["no target"]
-    tasks = dict(zip(names, dataset.read(data, *target or [None]), strict=True))
+    targets: list[str | None] = [*target] if target else [None]
+    domains = dataset.read(data, *targets)
+    tasks = {name or NO_TARGET: each for name, each in zip(targets, domains, strict=True)}
     with progress_bars() as progress:
         result = run_sweep(
             tasks,

@@ -70,7 +70,8 @@ def _lay_out(ax: "Axes", values: pd.Series) -> pd.Series:
         return values
     codes, distinct = pd.factorize(values, sort=numeric)
     labels = list(map(value_text, distinct))
-    slant = {"rotation": 20, "ha": "right"} if len(labels) * max(map(len, labels)) > 44 else {}
-    ax.set_xticks(range(len(labels)), labels, **PLAIN, **slant)
+    ax.set_xticks(range(len(labels)), labels, **PLAIN)
+    if len(labels) * max(map(len, labels)) > 44:
+        ax.tick_params(axis="x", labelrotation=20, labelsize="small")
     ax.set_xlim(-0.5, len(labels) - 0.5)
     return pd.Series(codes, values.index)

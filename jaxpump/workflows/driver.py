@@ -46,10 +46,12 @@ class Driver:
         self._init, self._advance, self._finish = _programs(plan, tuple(devices), width)
         copies = jax.tree.map(lambda a: np.broadcast_to(a, (len(devices), *a.shape)), data)
         self._data = _on_each(devices, _identity)(copies)
+        # Without the validation windows, whose number varies, `fit` and `sweep` share a program.
+        self._training = self._data._replace(validation=None)
 
     def start(self, hypers: Sequence[Hyper]) -> Snapshot:
         """The runs before their first step."""
-        return Snapshot(self._init(self._stack(hypers), self._data), None)
+        return Snapshot(self._init(self._stack(hypers), self._training), None)
 
     def train(
         self,
@@ -60,8 +62,8 @@ class Driver:
         """Train a run for each of `hypers`, from the start or from `snapshot`."""
         hyper = self._stack(hypers)
         states, history = snapshot or self.start(hypers)
-        while _any_running(*jax.device_get((states.step, states.status)), hyper):
-            states, info = self._advance(states, hyper, self._data)
+        while _any_running(states, hyper):
+            states, info = self._advance(states, hyper, self._training)
             info = jax.device_get(info)
             history = info if history is None else jax.tree.map(_append, history, info)
             if after_chunk is not None:
@@ -106,7 +108,8 @@ def _across(single: Callable[..., Any], width: int, *arguments: Any) -> Any:
     return jax.tree.map(lambda a: a[None], result)
 
 
-def _any_running(step: np.ndarray, status: np.ndarray, hyper: Hyper) -> bool:
+def _any_running(states: TrainState, hyper: Hyper) -> bool:
+    step, status = jax.device_get((states.step, states.status))
     return bool(((step < hyper.steps) & (status == Status.OK)).any())
 
 

@@ -26,6 +26,7 @@ from jaxpump.workflows.sweep.tables import COLUMNS
 from jaxpump.workflows.sweep.trainer import Trainer
 from jaxpump.workflows.task import Sources, Task, make_task
 
+NO_TARGET = "no target"
 _SOURCE_RULES = ("validation", "transfer")
 
 
@@ -138,7 +139,7 @@ def _tasks(sources: Any, target: Any) -> dict[str, Task]:
         return {str(name): make_task(*domains) for name, domains in sources.items()}
     task = make_task(sources, target)
     if task.target is None:
-        return {"no target": task}
+        return {NO_TARGET: task}
     return {
         (domain_name(task.target, task.recordings) if task.recordings else "") or "target": task
     }

@@ -42,8 +42,8 @@ class Scorer:
         self._probe = prepared.view.probe
         if not config.adapts:
             # Such a fit never shows the class model the target, but its runs are judged alike.
-            classes = len(prepared.task.classes)
-            self._probe = probe(windowed.sources, windowed.validation, windowed.target, classes)
+            task, domains = prepared.task, (windowed.sources, windowed.validation, windowed.target)
+            self._probe = probe(*domains, len(task.classes), task.healthy_class(config.healthy))
 
     def __call__(self, run: Run) -> Scores:
         status, classes = Status(int(run.outcome.status)), self.prepared.task.classes
@@ -55,7 +55,7 @@ class Scorer:
         if len(validation):
             checked = classification_scores(self._validation, validation, range(len(classes)))
             scores["validation"] = checked["balanced_accuracy"]
-        if len(target := run.outcome.target_probs):
+        if len(target := np.asarray(run.outcome.target_probs)):
             scores |= {
                 "entropy": label_free.mean_entropy(target),
                 "information": label_free.information(target),

@@ -132,5 +132,6 @@ def _setting(recipe: Recipe, values: dict[str, Any]) -> Setting:
 
 def _keywords(discrepancy: Any, config: Config) -> set[str]:
     """The settings of the user's discrepancy: what follows its four arrays."""
-    named = list(inspect.signature(discrepancy).parameters)[4:] if discrepancy else []
+    parameters = inspect.signature(discrepancy).parameters.values() if discrepancy else ()
+    named = [p.name for at, p in enumerate(parameters) if at >= 4 or p.kind == p.KEYWORD_ONLY]
     return {*named, *config.discrepancy_settings}
