@@ -5,16 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxpump.inference.cells import Examples, stretch_means
-from jaxpump.inference.prototypes import (
-    Placement,
-    fit_prototypes,
-    flatten,
-    place,
-    squared_distances,
-    summarise,
-    window_distances,
-)
+from jaxpump.inference.cells import Examples
+from jaxpump.inference.placement import Placement, place
+from jaxpump.inference.prototypes import Prototypes, fit_prototypes, stretch_points
 
 _MOST_HELD_OUT = 3
 
@@ -45,44 +38,42 @@ def probe(
     validation: Sequence[Examples],
     target: Examples | None,
     classes: int,
+    healthy: int | None = None,
 ) -> Probe:
-    """Fit the class model to `sources` and score it."""
+    """Fit the class model to `sources` and score it. `healthy` is that class's index, if known."""
     prototypes = fit_prototypes(sources, classes)
-    placement = place(prototypes, target)
-    checked = [
-        (
-            window_distances(prototypes, Placement(offset, prototypes.scatter, y), x).argmin(
-                axis=1
-            ),
-            y,
-        )
-        for offset, (x, y, _) in zip(prototypes.offsets, validation, strict=True)
-        if len(y)
-    ]
-    held_out = _balanced(*map(np.concatenate, zip(*checked, strict=True))) if checked else None
-    clarity = None
-    if target is not None:
-        means = stretch_means(flatten(summarise(target.windows)), target.stretches)
-        precision = np.linalg.inv(placement.covariance)
-        distances = np.sort(
-            squared_distances(means - placement.offset, prototypes.centres, precision)
-        )
-        clarity = 1 - float(np.sqrt(distances[:, 0].clip(0) / distances[:, 1].clip(1e-12)).mean())
+    placement = place(prototypes, target, healthy)
     return Probe(
-        held_out, _transfer(sources, classes, target is not None), clarity, placement.labels
+        _validation(prototypes, validation),
+        _transfer(sources, classes, adapt=target is not None),
+        target and _clarity(prototypes, placement, target),
+        placement.labels,
     )
 
 
-def _transfer(sources: Sequence[Examples], classes: int, adapt: bool) -> float | None:
+def _validation(prototypes: Prototypes, validation: Sequence[Examples]) -> float | None:
+    pairs = [
+        (Placement(offset, prototypes.scatter, labels).classify(prototypes, windows), labels)
+        for offset, (windows, labels, _) in zip(prototypes.offsets, validation, strict=True)
+        if len(labels)
+    ]
+    return _balanced(*map(np.concatenate, zip(*pairs, strict=True))) if pairs else None
+
+
+def _transfer(sources: Sequence[Examples], classes: int, *, adapt: bool) -> float | None:
     scores = []
     for index in np.unique(np.linspace(0, len(sources) - 1, _MOST_HELD_OUT).round().astype(int)):
         held, rest = sources[index], [*sources[:index], *sources[index + 1 :]]
         if len({label for source in rest for label in source.labels.tolist()}) == classes:
             prototypes = fit_prototypes(rest, classes)
             placement = place(prototypes, held if adapt else None)
-            distances = window_distances(prototypes, placement, held.windows)
-            scores.append(_balanced(distances.argmin(axis=1), held.labels))
+            scores.append(_balanced(placement.classify(prototypes, held.windows), held.labels))
     return float(np.mean(scores)) if scores else None
+
+
+def _clarity(prototypes: Prototypes, placement: Placement, target: Examples) -> float:
+    distances = np.sort(placement.distances(prototypes, stretch_points(target))).clip(1e-12)
+    return 1 - float(np.sqrt(distances[:, 0] / distances[:, 1]).mean())
 
 
 def _balanced(predicted: np.ndarray, labels: np.ndarray) -> float:

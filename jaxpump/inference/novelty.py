@@ -5,8 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxpump.inference.cells import Examples, stretch_labels, stretch_means, weighted_quantile
-from jaxpump.inference.prototypes import fit_prototypes, flatten, squared_distances, summarise
+from jaxpump.inference.cells import Examples, stretch_labels, weighted_quantile
+from jaxpump.inference.prototypes import (
+    fit_prototypes,
+    flatten,
+    squared_distances,
+    stretch_points,
+    summarise,
+)
 
 UNCERTAIN_ABOVE = 0.6
 
@@ -44,7 +50,7 @@ def fit_novelty(sources: Sequence[Examples], target: Examples | None, classes: i
     offset, covariance = np.zeros(prototypes.centres.shape[1]), prototypes.shift
     if target is not None:
         labels = stretch_labels(target)
-        means = stretch_means(flatten(summarise(target.windows)), target.stretches)
+        means = stretch_points(target)
         # Medians, so that a fault never seen before cannot make itself look ordinary.
         left = means - prototypes.centres[labels]
         offset = weighted_quantile(left, labels, 0.5)

@@ -16,6 +16,7 @@ from jaxpump.inference.cells import (
 _LIMIT = 8.0
 _GAIN = 0.25
 _QUANTILE = 0.85
+_LEAST_WEIGHT = 0.02
 
 
 class Scaling(NamedTuple):
@@ -62,6 +63,9 @@ def aligned_scaling(sources: Sequence[Examples], target: Examples | None, classe
     offsets = np.zeros((len(sources) + 1, *variance.shape))
     if target is None:
         variance += (cells.shifts**2).sum(axis=0)
+        # A Wiener weight: a point that barely parts the classes can only carry the next shift.
+        contrast = cells.centres.var(axis=0)
+        variance /= np.maximum(2 * contrast / (contrast + variance), _LEAST_WEIGHT) ** 2
     else:
         labels = stretch_labels(target)
         left = stretch_means(target.windows, target.stretches) - cells.centres[labels]

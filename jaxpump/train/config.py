@@ -54,6 +54,8 @@ class Config:
         scale: `window` scales each window by itself; `source` keeps level and gain, as z-scores.
         overlap: Let training windows overlap where recordings are short.
         align: Remove each domain's offset from the inputs, allowing for its class shares.
+        healthy: The class to favour where a target could be any one class; by default the one
+            called healthy, normal or the like.
         validation_share: Part of each source kept out of training.
         test_share: Part of the target kept out of training, whether or not it has labels.
         network: The built-in extractor's layers; by default chosen to suit the view.
@@ -90,6 +92,7 @@ class Config:
     scale: str | None = None
     overlap: bool = True
     align: bool = True
+    healthy: str | int | None = None
     validation_share: float = 0.2
     test_share: float = 0.4
     network: Network | None = None
@@ -109,7 +112,7 @@ class Config:
     gamma: float = 10.0
     bandwidth: float = 1.0
     dropout: float = 0.0
-    noise: float = 0.1
+    noise: float = 0.0
     soft_labels: Any = None
     pump: str | None = None
     soft_k: float = 5.0

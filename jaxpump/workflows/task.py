@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from jaxpump.data.conditions import listing, natural_key
+from jaxpump.data.conditions import canonical, listing, natural_key
 from jaxpump.data.domains import MOST_SOURCES, domain_name, fixed_conditions
 from jaxpump.errors import InputError
 from jaxpump.signals import Recording
 
 MOST_CLASSES = 100
+HEALTHY_NAMES = ("healthy", "health", "normal", "good", "ok", "baseline", "n", "h")
 
 Source = Sequence[Recording] | tuple[Any, Any]
 """Labelled recordings, or windows `[n, points, channels]` and their labels."""
@@ -42,6 +43,15 @@ class Task:
             name: {k: v for k, v in fixed_conditions(group).items() if k not in common}
             for name, group in self.sources.items()
         }
+
+    def healthy_class(self, name: Any = None) -> int | None:
+        """Index of the class `name`, or by default of the only one that is called healthy."""
+        wanted = HEALTHY_NAMES if name is None else (canonical(name),)
+        found = [index for index, label in enumerate(self.classes) if canonical(label) in wanted]
+        if name is not None and not found:
+            known = listing(map(str, self.classes))
+            raise InputError(f"No class is called '{name}'. Give --healthy one of {known}.")
+        return found[0] if len(found) == 1 else None
 
 
 def make_task(sources: Sources, target: Any) -> Task:

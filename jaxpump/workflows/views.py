@@ -38,10 +38,11 @@ class ChosenView(NamedTuple):
 
 def choose_view(task: Task, config: Config, progress: Progress) -> ChosenView:
     """Window the task in `config.view`, or for `auto` in the view that the class model favours."""
+    healthy = task.healthy_class(config.healthy)
 
     def judge(windowed: Windowed) -> Probe:
         target = windowed.target if config.adapts else None
-        return probe(windowed.sources, windowed.validation, target, len(task.classes))
+        return probe(windowed.sources, windowed.validation, target, len(task.classes), healthy)
 
     if not task.recordings:
         windowed = window_arrays(task.sources, task.target, task.classes, config)
