@@ -58,6 +58,7 @@ def plot_feature_map(
     if legend:
         from matplotlib.lines import Line2D
 
+        looks: dict[Any, dict[str, Any]]
         looks = {name: {"marker": "s", "color": colour(i)} for i, name in enumerate(classes)}
         if target.any():
             looks["(source)"] = _SOURCE | {"color": "grey"}

@@ -12,6 +12,8 @@ from jaxpump.report.style import INK, PLAIN, axes_or_new, short
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_SLANTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+
 
 def plot_confusion(
     confusion: ArrayLike, labels: Sequence[Any], *, ax: "Axes | None" = None
@@ -56,8 +58,7 @@ def _heat_map(matrix: ArrayLike, labels: Sequence[Any], spec: str, ax: "Axes | N
             ink = "white" if shares[row, column] > 0.55 else INK
             ax.text(column, row, text, ha="center", va="center", color=ink, fontsize=size)
     names = list(map(short, labels))
-    crowded = count * max(map(len, names)) > 32
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    slant = _SLANTED if count * max(map(len, names)) > 32 else {}
     ax.set_xticks(range(count), names, **slant, **PLAIN)
     ax.set_yticks(range(count), names, **PLAIN)
     ax.tick_params(length=0)

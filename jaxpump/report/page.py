@@ -16,7 +16,8 @@ from jaxpump.report.training import plot_losses
 
 _MOST_ROWS = 5000
 _MOST_CHANNELS = 8
-_SIGNAL_POINTS = 24_000
+_MOST_TRACES = 160
+_SIGNAL_POINTS = 32_000
 _GRADIENTS = ("gradient_classification", "gradient_discrepancy")
 _SCORES = {
     "target_per_recording": "Target, by recording",
@@ -50,7 +51,7 @@ def fit_page(model: Diagnoser) -> str:
         recipe=model.recipe,
         channels=model.window_shape[1],
         most_channels=_MOST_CHANNELS,
-        domain_colours=domain_colours(model),
+        drawn_domains=_drawn_domains(model),
         signals=_signals(model),
         losses=inline_svg(partial(plot_losses, history), "Losses by training step", height=3.8),
         gradients=gradients,
@@ -83,12 +84,20 @@ def _facts(model: Diagnoser) -> dict[str, Any]:
     }
 
 
+def _drawn_domains(model: Diagnoser) -> dict[str, str]:
+    """The colour of each condition in the signals: all, or if crowded the first and last two."""
+    colours = domain_colours(model)
+    crowded = len(colours) * len(model.classes) * model.window_shape[1] > _MOST_TRACES
+    return dict(colours[:1] + colours[-2:] if crowded else colours)
+
+
 def _signals(model: Diagnoser) -> list[tuple[str, Markup]]:
     """A caption and a figure for each channel. A lone channel fills two columns."""
     examples, classes, recipe = model.record.examples, model.classes, model.recipe
-    channels = min(examples.shape[3], _MOST_CHANNELS)
+    channels, domains = min(examples.shape[3], _MOST_CHANNELS), _drawn_domains(model)
     per_figure = -(-len(classes) // 2) if channels == 1 else len(classes)
-    points = min(max(_SIGNAL_POINTS // (len(examples) * len(classes) * channels), 32), 720)
+    points = min(max(_SIGNAL_POINTS // (len(domains) * len(classes) * channels), 100), 720)
+    plot = partial(plot_signals, model, domains=domains, most_points=points, legend=False)
     row_height = 0.9 if per_figure <= 5 else 0.65
     figures = []
     for channel in range(channels):
@@ -101,9 +110,7 @@ def _signals(model: Diagnoser) -> list[tuple[str, Markup]]:
         for first in range(0, len(classes), per_figure):
             rows = classes[first : first + per_figure]
             figure = inline_svg(
-                partial(
-                    plot_signals, model, channel, classes=rows, most_points=points, legend=False
-                ),
+                partial(plot, channel, classes=rows),
                 "A typical window of each class at each condition",
                 height=0.6 + row_height * len(rows),
                 left=0.15,

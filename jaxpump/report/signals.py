@@ -1,6 +1,6 @@
 """The figure of what the network is shown: a typical window of each class at each condition."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +23,7 @@ def plot_signals(
     channel: int = 0,
     *,
     classes: Sequence[Any] | None = None,
+    domains: Container[str] | None = None,
     most_points: int = 1024,
     legend: bool = True,
     ax: "Axes | None" = None,
@@ -33,6 +34,7 @@ def plot_signals(
         model: A fitted model.
         channel: Index of the sensor.
         classes: The rows; by default all.
+        domains: Names of the sources and the target to draw; by default all.
         most_points: Longer traces keep only their peaks and troughs.
         legend: Name the conditions beside the axes.
         ax: Where to draw.
@@ -46,7 +48,7 @@ def plot_signals(
     for row, label in enumerate(rows):
         traces = heights[:, model.classes.index(label)]
         for (name, shade), trace in zip(domain_colours(model), traces, strict=True):
-            if not np.isnan(trace).all():
+            if (domains is None or name in domains) and not np.isnan(trace).all():
                 kept = _extremes(trace, most_points)
                 [lines[name]] = ax.plot(positions[kept], trace[kept] - row, color=shade, lw=0.9)
         place = ax.get_yaxis_transform()

@@ -50,6 +50,7 @@ def plot_losses(
             label=_TITLES.get(term, term),
         )
     ax.set_xlabel("Training step")
+    ax.locator_params(axis="x", integer=True, nbins=6)
     ax.spines[["top", "right"]].set_visible(False)
     if ax.lines:
         ax.legend(loc="upper right", frameon=False)

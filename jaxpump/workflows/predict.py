@@ -65,7 +65,7 @@ def _listed(
         return read_manifest(path) if _is_manifest(path) else [path]
     if given.pattern:
         return match_pattern(path, given.pattern)
-    if manifest := next(path.glob("[Mm]anifest.csv"), None):
+    if manifest := next((f for f in path.glob("*") if f.name.lower() == "manifest.csv"), None):
         return read_manifest(manifest)
     if is_uci(path):
         return read_uci(path, replace(given, signal=given.signal or fitted.signal))
