@@ -71,7 +71,7 @@ def sweep(
     from jaxpump.store.run_folder import REPORT
     from jaxpump.workflows.sweep import sweep as run_sweep
     from jaxpump.workflows.sweep.folder import RESULTS, best_folders
-    from jaxpump.workflows.sweep.hosts import join
+    from jaxpump.workflows.sweep.hosts import join, together
     from jaxpump.workflows.sweep.run import NO_TARGET
 
     space = {"grid": _axes(grid, ranges=False), "search": _axes(search, ranges=True)}
@@ -80,7 +80,8 @@ def sweep(
     elif (coordinator, hosts, host) != (None, None, None):
         raise InputError("--coordinator, --hosts and --host go together. Give all or none.")
     targets: list[str | None] = [*target] if target else [None]
-    domains = dataset.read(data, *targets)
+    with together():
+        domains = dataset.read(data, *targets)
     tasks = {name or NO_TARGET: each for name, each in zip(targets, domains, strict=True)}
     with progress_bars() as progress:
         result = run_sweep(

@@ -1,7 +1,8 @@
 """Several machines on one sweep. Each trains on its own devices, and they swap only scores."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -42,23 +43,35 @@ def gather(value: Any) -> list[Any]:
     return [json.loads(row.tobytes()) for row in _gather_rows(np.frombuffer(padded, np.uint8))]
 
 
-def on_every_host(action: Callable[[], Any]) -> list[Any]:
-    """Gather what `action` returns. A host that fails tells the others, so that none waits on."""
+@contextmanager
+def together() -> Iterator[None]:
+    """A block that fails on every host if it fails on one, so that none is left waiting."""
     try:
-        value = action()
+        yield
     except (JaxpumpError, OSError) as error:
-        gather({"error": str(error)})
+        gather(str(error))
         raise
-    answers = gather({"value": value})
-    for host, answer in enumerate(answers):
-        if "error" in answer:
-            raise JaxpumpError(f"On host {host}: {answer['error']}")
-    return [answer["value"] for answer in answers]
+    for host, message in enumerate(gather(None)):
+        if message is not None:
+            raise JaxpumpError(f"On host {host}: {message}")
 
 
 def on_first_host(action: Callable[[], Any]) -> Any:
     """Run `action` on host 0, which alone has the sweep's folder, and share what it returns."""
-    return on_every_host(action if jax.process_index() == 0 else lambda: None)[0]
+    with together():
+        value = action() if jax.process_index() == 0 else None
+    return gather(value)[0]
+
+
+def check_alike(digests: dict[str, str]) -> None:
+    """Refuse to go on unless every host has these `digests`."""
+    first, *others = gather(digests)
+    for host, theirs in enumerate(others, 1):
+        if changed := [name for name in first if theirs[name] != first[name]]:
+            raise InputError(
+                f"Host {host} has other {' and '.join(changed)} than host 0. "
+                "Run the same command on the same data everywhere."
+            )
 
 
 def _gather_rows(row: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from jaxpump.workflows.driver import Progress, silent
 from jaxpump.workflows.fit import with_settings
 from jaxpump.workflows.sweep.fingerprint import data_digest, settings_digest
 from jaxpump.workflows.sweep.folder import RANKING, RESULTS, SweepFolder, best_folders
-from jaxpump.workflows.sweep.hosts import on_every_host, on_first_host
+from jaxpump.workflows.sweep.hosts import check_alike, on_first_host, together
 from jaxpump.workflows.sweep.result import SweepResult
 from jaxpump.workflows.sweep.rounds import best_jobs, train_rounds
 from jaxpump.workflows.sweep.space import Recipe, make_space
@@ -77,34 +77,26 @@ def sweep(
         InputError: The data or a setting cannot be used, or `out` holds something else.
         TrainingError: Every run of a target diverged or collapsed.
     """
-    tasks = _tasks(sources, target)
-    space = make_space(_recipe(config, settings), grid, search, trials, seeds, len(tasks))
-    select = _rule_name(select, tasks)
-    if clashes := COLUMNS.intersection(space.names):
-        raise InputError(f"{listing(clashes)} names a column of the results. Rename the keyword.")
-    if held_out is not None and (len(tasks) > 1 or any(t.recordings for t in tasks.values())):
-        raise InputError("held_out is for one target of arrays. Label the recordings instead.")
-    if not (width is None or (isinstance(width, Integral) and width > 0)):
-        raise InputError(f"width is {width!r}. Give a whole number of at least 1.")
-
-    trainer = Trainer(
-        tasks,
-        space,
-        reads=RULES[select].reads,
-        held_out=held_out,
-        devices=devices or jax.local_devices(),
-        width=width,
-        progress=progress,
-    )
-    folder = None
-    if out is not None or jax.process_count() > 1:
-        digests = _agreed(
-            lambda: {
-                "data": data_digest(tasks, held_out),
-                "settings": settings_digest(trainer, select=select, halving=bool(halving)),
-            }
+    with together():
+        tasks = _tasks(sources, target)
+        space = make_space(_recipe(config, settings), grid, search, trials, seeds, len(tasks))
+        select = _rule_name(select, tasks)
+        _check_options(tasks, space.names, held_out, width)
+        trainer = Trainer(
+            tasks,
+            space,
+            reads=RULES[select].reads,
+            held_out=held_out,
+            devices=devices or jax.local_devices(),
+            width=width,
+            progress=progress,
         )
-        folder = None if out is None else SweepFolder(Path(out), list(tasks), digests)
+        digests = {}
+        if out is not None or jax.process_count() > 1:
+            digests["data"] = data_digest(tasks, held_out)
+            digests["settings"] = settings_digest(trainer, select=select, halving=bool(halving))
+    check_alike(digests)
+    folder = None if out is None else SweepFolder(Path(out), list(tasks), digests)
 
     def store(action: Callable[[SweepFolder], Any]) -> Any:
         return on_first_host(lambda: folder and action(folder))
@@ -166,15 +158,16 @@ def _rule_name(select: str | None, tasks: Mapping[str, Task]) -> str:
     return select
 
 
-def _agreed(digests: Callable[[], dict[str, str]]) -> dict[str, str]:
-    first, *others = on_every_host(digests)
-    for host, theirs in enumerate(others, 1):
-        if changed := [name for name in first if theirs[name] != first[name]]:
-            raise InputError(
-                f"Host {host} has other {' and '.join(changed)} than host 0. "
-                "Run the same command on the same data everywhere."
-            )
-    return first
+def _check_options(tasks: Mapping[str, Task], swept: list[str], held_out: Any, width: Any) -> None:
+    if clashes := COLUMNS.intersection(swept):
+        raise InputError(f"{listing(clashes)} names a column of the results. Rename the keyword.")
+    if held_out is not None:
+        if len(tasks) > 1 or any(task.recordings for task in tasks.values()):
+            raise InputError("held_out is for one target of arrays. Label the recordings instead.")
+        if not (isinstance(held_out, tuple | list) and len(held_out) == 2):
+            raise InputError("Give held_out as a pair (windows, labels).")
+    if not (width is None or (isinstance(width, Integral) and width > 0)):
+        raise InputError(f"width is {width!r}. Give a whole number of at least 1.")
 
 
 def _simulated(task: Task) -> bool:

@@ -81,8 +81,8 @@ def _labelled_windows(prepared: Prepared, held_out: Any) -> tuple[list[np.ndarra
         if not held_out:
             return [], []
         windows = as_windows(held_out[0], "held_out", prepared.data.windows.shape[1:])
-        if len(held_out) != 2 or np.shape(held_out[1]) != (len(windows),):
-            raise InputError("Give held_out as (windows, labels), with one label for each window.")
+        if np.shape(held_out[1]) != (len(windows),):
+            raise InputError(f"held_out has {len(windows)} windows. Give one label for each.")
         return [scale(windows)], np.asarray(held_out[1]).tolist()
     known = [recording for recording in held_out if recording.label is not None]
     cutters = [Cutter(recording, recipe) for recording in known]

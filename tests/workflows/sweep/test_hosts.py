@@ -10,8 +10,8 @@ import sys
 import pandas as pd
 import pytest
 
-from jaxpump import InputError
-from jaxpump.workflows.sweep.hosts import join
+from jaxpump import InputError, JaxpumpError
+from jaxpump.workflows.sweep.hosts import check_alike, join, together
 
 KILLED_AFTER_ONE_CHUNK = """
 import os, signal
@@ -79,3 +79,35 @@ def test_a_bad_place_is_refused_before_connecting(monkeypatch, coordinator, host
     monkeypatch.delattr("jax.distributed.initialize")
     with pytest.raises(InputError, match=f"Cannot be host {host} of 2"):
         join(coordinator, 2, host)
+
+
+@pytest.fixture
+def other_host(monkeypatch):
+    """Make a second host answer every exchange with the value given; returns what we sent."""
+
+    def answer(theirs):
+        sent = []
+
+        def gather(ours):
+            sent.append(ours)
+            return [ours, theirs]
+
+        monkeypatch.setattr("jaxpump.workflows.sweep.hosts.gather", gather)
+        return sent
+
+    return answer
+
+
+def test_a_failure_on_one_host_reaches_the_others(other_host):
+    sent = other_host("no such folder")
+    with pytest.raises(JaxpumpError, match="On host 1: no such folder"), together():
+        pass
+    with pytest.raises(InputError, match="ours"), together():
+        raise InputError("ours")
+    assert sent == [None, "ours"]
+
+
+def test_hosts_with_other_data_are_refused(other_host):
+    other_host({"data": "1", "settings": "2"})
+    with pytest.raises(InputError, match="Host 1 has other data than host 0"):
+        check_alike({"data": "0", "settings": "2"})
