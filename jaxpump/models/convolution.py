@@ -16,13 +16,17 @@ from jax import lax
 from jaxpump.models.geometry import BlockGeometry, averaging_matrix, block_geometry
 from jaxpump.models.pooling import pool_and_rectify
 from jaxpump.models.spec import Network
-from jaxpump.models.tiles import LONGEST_TILE, cut_patches, cut_tiles, winograd_matrices
+from jaxpump.models.tiles import LONGEST_TILE, cut_patches, transform_tiles, winograd_matrices
 
 Layers = Sequence[tuple[jax.Array, jax.Array]]
 """A kernel `[k, in, out]` and a bias `[out]` for each block."""
 
 # Fewer input channels do not repay Winograd's transforms.
 _WINOGRAD_CHANNELS = 8
+# A part of the batch whose largest activation has this many values stays in a processor's cache.
+_PART_VALUES = 600_000
+# Parts are written out one after another, since a loop would copy every activation twice more.
+_MOST_PARTS = 8
 
 
 @partial(jax.jit, static_argnums=0)
@@ -48,6 +52,18 @@ def convolve_plainly(network: Network, layers: Layers, x: jax.Array) -> jax.Arra
 
 def convolve_on_cpu(network: Network, layers: Layers, x: jax.Array) -> jax.Array:
     """`convolve` by matrix products."""
+    blocks = zip(network.blocks, block_geometry(network, x.shape[1]), strict=True)
+    values = len(x) * max(block.channels * at.length * at.pool for block, at in blocks)
+    size = -(-len(x) // min(-(-values // _PART_VALUES), _MOST_PARTS))
+    padded = jnp.pad(x, ((0, -len(x) % size), (0, 0), (0, 0)))
+    parts = [
+        _convolve_part(network, layers, part) for part in jnp.split(padded, len(padded) // size)
+    ]
+    return jnp.concatenate(parts)[: len(x)]
+
+
+@partial(jax.jit, static_argnums=0)
+def _convolve_part(network: Network, layers: Layers, x: jax.Array) -> jax.Array:
     batch, x = len(x), x.swapaxes(0, 1)
     for (kernel, bias), block in zip(layers, block_geometry(network, len(x)), strict=True):
         taps, channels, _ = kernel.shape
@@ -68,9 +84,8 @@ def _winograd_products(
 ) -> tuple[jax.Array, np.ndarray]:
     """The `outputs + k - 1` products of each tile, and the matrix from them to its outputs."""
     of_tile, of_kernel, to_output = winograd_matrices(outputs, len(kernel))
-    size = len(of_tile)
-    tiles = cut_tiles(x.reshape(len(x), -1), block, size, outputs)
-    tiles = (of_tile.astype(x.dtype) @ tiles.reshape(size, -1)).reshape(size, -1, x.shape[2])
+    tiles = transform_tiles(x.reshape(len(x), -1), of_tile.astype(x.dtype), block, outputs)
+    tiles = tiles.reshape(len(of_tile), -1, x.shape[2])
     return tiles @ jnp.tensordot(of_kernel.astype(x.dtype), kernel, 1), to_output
 
 

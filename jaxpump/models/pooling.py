@@ -8,6 +8,7 @@ import numpy as np
 from jax import lax
 
 from jaxpump.models.fusion import unfused
+from jaxpump.models.tiles import mix_by_product
 
 
 def pool_and_rectify(
@@ -57,9 +58,8 @@ def pool_and_rectify(
     def pooled_jvp(primals: tuple, tangents: tuple) -> tuple[jax.Array, jax.Array]:
         result, (points, bias) = pooled(*primals), tangents
         if not np.array_equal(to_output, np.eye(size)):
-            # Written so that the reverse pass gets the untransposed product, which is faster.
-            points = jnp.tensordot(to_output.T, points.reshape(size, -1), (0, 0))
-        return result, winners(result, points.reshape(-1, tiles, width) + bias)
+            points = mix_by_product(to_output, points)
+        return result, winners(result, points + bias)
 
     return pooled(products, bias).reshape(-1, width)
 

@@ -1,5 +1,7 @@
 """Overlapping pieces of a sequence, and the matrices of Winograd's convolution on them."""
 
+from functools import reduce
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -26,19 +28,40 @@ def winograd_matrices(outputs: int, taps: int) -> tuple[np.ndarray, np.ndarray, 
     return np.linalg.inv(evaluate(size)).T, evaluate(taps), evaluate(outputs).T
 
 
-def cut_tiles(x: jax.Array, block: BlockGeometry, size: int, stride: int) -> jax.Array:
-    """Cut `[points, width]` into the `[size, tiles, width]` that cover the block's output."""
+def transform_tiles(
+    x: jax.Array, matrix: np.ndarray, block: BlockGeometry, stride: int
+) -> jax.Array:
+    """`matrix @ tile` for tiles every `stride` of `[points, width]`, as `[size, tiles, width]`."""
+    size = len(matrix)
     count, spans = -(-block.length * block.pool // stride), -(-size // stride)
     before = block.padding[0]
     after = (count + spans - 1) * stride - before - len(x)
 
+    def fold(x: jax.Array) -> jax.Array:
+        x = lax.pad(x, x.dtype.type(0), [(before, after, 0), (0, 0, 0)])
+        return x.reshape(-1, stride, x.shape[1])
+
+    @unfused
+    def mix(folded: jax.Array) -> jax.Array:
+        rows = (folded[i // stride : i // stride + count, i % stride] for i in range(size))
+        return reduce(
+            jnp.add, (w[:, None, None] * row for w, row in zip(matrix.T, rows, strict=True))
+        )
+
     @unfused
     def cut(x: jax.Array) -> jax.Array:
-        x = lax.pad(x, x.dtype.type(0), [(before, after, 0), (0, 0, 0)])
-        phases = x.reshape(-1, stride, x.shape[1]).swapaxes(0, 1)
+        phases = fold(x).swapaxes(0, 1)
         return jnp.concatenate([phases[: size - i * stride, i : i + count] for i in range(spans)])
 
-    return cut(x)
+    transformed = jax.custom_jvp(lambda x: mix(fold(x)))
+    transformed.defjvps(lambda tangent, *_: mix_by_product(matrix, cut(tangent)))
+    return transformed(x)
+
+
+def mix_by_product(matrix: np.ndarray, tiles: jax.Array) -> jax.Array:
+    """`matrix @ tile` for `[size, tiles, width]`, in the form whose reverse pass is fastest."""
+    mixed = jnp.tensordot(matrix.T, tiles.reshape(len(tiles), -1), (0, 0))
+    return mixed.reshape(len(matrix), *tiles.shape[1:])
 
 
 def cut_patches(x: jax.Array, block: BlockGeometry, taps: int) -> jax.Array:

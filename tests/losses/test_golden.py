@@ -52,7 +52,11 @@ def test_value_and_gradients_match(shared, family, index, dtype):
     with np.load(shared("golden/losses.npz")) as file:
         case = {key.removeprefix(prefix): file[key] for key in file if key.startswith(prefix)}
     make_loss, _, tolerance = FAMILIES[family]
-    loss = jax.jit(jax.value_and_grad(partial(make_loss(case), hold_bandwidth=True), (0, 1)))
+    loss = jax.jit(
+        jax.value_and_grad(partial(make_loss(case), hold_bandwidth=True), (0, 1)),
+        # Every case is a program of its own, and optimising them all would take most of the time.
+        compiler_options={"xla_backend_optimization_level": 0} if dtype == "float64" else None,
+    )
     with jax.enable_x64(dtype == "float64"):
         value, gradients = loss(case["source"].astype(dtype), case["target"].astype(dtype))
     assert value.dtype == dtype

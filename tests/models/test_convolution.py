@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from jax.sharding import PartitionSpec
 
-from jaxpump.models import DEFAULT_NETWORK, PAPER_NETWORK, Block, Network
+from jaxpump import train
+from jaxpump.models import DEFAULT_NETWORK, PAPER_NETWORK, Block, Network, convolution
 from jaxpump.models.convolution import convolve, convolve_on_cpu, convolve_plainly
 
 SMALL = Network((Block(8, 3), Block(4, 3)), positions=2)
@@ -29,7 +30,11 @@ def loss(implementation, network, layers, x):
 
 def assert_agree(job, *arguments, tolerance=1e-4):
     """`job(implementation, *arguments)` gives the same by matrix products and by `lax.conv`."""
-    both = (jax.jit(partial(job, f))(*arguments) for f in (convolve_on_cpu, convolve_plainly))
+    quickly = {"xla_backend_optimization_level": 0}
+    both = (
+        jax.jit(partial(job, f), compiler_options=quickly)(*arguments)
+        for f in (convolve_on_cpu, convolve_plainly)
+    )
     for got, expected in zip(*map(jax.tree.leaves, both), strict=True):
         assert got.dtype == expected.dtype
         assert np.abs(expected).max() > 0
@@ -48,7 +53,8 @@ def test_values_and_gradients(network, shape):
     assert_agree(value_and_gradients(network), *draw(network, shape))
 
 
-def test_float64():
+def test_float64_in_parts_that_do_not_divide_the_batch(monkeypatch):
+    monkeypatch.setattr(convolution, "_PART_VALUES", 500)
     with jax.enable_x64():
         arguments = draw(SMALL, (7, 20, 1), np.float64)
         assert_agree(value_and_gradients(SMALL), *arguments, tolerance=1e-12)
@@ -69,6 +75,13 @@ def test_a_jacobian_for_each_of_several_runs():
     assert_agree(job, jax.tree.map(lambda *runs: np.stack(runs), first, second), x)
 
 
+def test_ties_in_a_pool_count_once_and_zeros_not_at_all():
+    layers, x = draw(SMALL, (2, 20, 1))
+    layers[0][1][:4] = 0
+    x[0], x[1] = 0, 1
+    assert_agree(lambda f, *both: jax.grad(partial(loss, f, SMALL))(*both), layers, x)
+
+
 def test_gradients_under_shard_map():
     def job(f, layers, x):
         mesh = jax.sharding.Mesh(jax.devices()[:1], "batch")
@@ -87,9 +100,22 @@ def test_nan_reaches_its_own_window_only():
     assert np.isnan(convolve(SMALL, layers, x)).any(axis=(1, 2)).tolist() == [True, False]
 
 
-@pytest.mark.parametrize("platform", ["cpu", "cuda", "tpu"])
-def test_only_accelerators_use_the_native_convolution(platform):
-    traced = jax.jit(jax.grad(partial(loss, convolve, SMALL))).trace(*draw(SMALL, (2, 20, 1)))
-    program = traced.lower(lowering_platforms=(platform,)).as_text()
-    assert ("stablehlo.convolution" in program) == (platform != "cpu")
-    assert ("inlineable" in program) == (platform == "cpu")
+def test_the_compiler_keeps_unfused_calls_apart():
+    compiled = jax.jit(jax.grad(partial(loss, convolve, SMALL))).lower(*draw(SMALL, (2, 20, 1)))
+    calls = [line for line in compiled.compile().as_text().splitlines() if " call(" in line]
+    assert sum("jit(winners)" in line for line in calls) == len(SMALL.blocks)
+
+
+@pytest.mark.parametrize("method", ["mssa", "da-cnn"])
+def test_the_step_lowers_for_accelerators_with_their_own_convolution(method):
+    windows = np.zeros((4, 40, 2))
+    data = train.make_data([(windows, [0, 1, 0, 1])], windows)
+    config = train.Config(method=method, batch_size=4, dropout=0.5, network=SMALL)
+    plan, hyper = train.make_plan(config, data), train.make_hyper(config, data)
+    state = jax.eval_shape(partial(train.init, plan), hyper)
+    batch = jax.eval_shape(lambda: train.draw_batch(jax.random.key(0), data, 4))
+    for platform in ("cuda", "tpu"):
+        export = jax.export.export(train.step, platforms=[platform])
+        program = export(plan, state, hyper, batch).mlir_module()
+        assert "stablehlo.convolution" in program
+        assert "inlineable" not in program
