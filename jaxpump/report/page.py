@@ -102,7 +102,7 @@ def _signals(model: Diagnoser) -> list[tuple[str, Markup]]:
     figures = []
     for channel in range(channels):
         caption = (recipe and recipe.channels[channel]) or f"Channel {channel + 1}"
-        if recipe and recipe.scale == "source" and recipe.view in ("time", "angle"):
+        if recipe and recipe.scale == "source" and recipe.view in ("time", "angle", "average"):
             low, high = np.nanmin(examples[..., channel]), np.nanmax(examples[..., channel])
             caption += f": each row spans {low:.4g} to {high:.4g} {recipe.units[channel]}"
         elif channels == 1:

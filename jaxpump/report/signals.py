@@ -79,7 +79,7 @@ def window_axis(recipe: Recipe | None, points: int) -> tuple[np.ndarray, str]:
         return index, "Point of the window"
     if recipe.view == "time":
         return index / recipe.rate, "Time [s]"
-    if recipe.view == "angle":
+    if recipe.view in ("angle", "average"):
         return 360 * index / points, "Shaft angle [°]"
     if recipe.view == "spectrum":
         frame, middle = min(recipe.points, SPECTRUM_FRAME), index + 0.5

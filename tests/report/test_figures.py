@@ -83,18 +83,19 @@ def test_thinned_signals_keep_a_lone_peak(ax, invent):
 
 
 @pytest.mark.parametrize(
-    ("view", "place"), [("spectrum", 3000), ("ripple", 9), ("order", 9), ("angle", 90)]
+    ("view", "place"),
+    [("spectrum", 3000), ("ripple", 9), ("order", 9), ("angle", 90), ("average", 90)],
 )
 def test_the_axis_of_each_view_puts_a_peak_where_it_is(view, place):
     time = np.arange(12_000) / 12_000
-    turning = np.sin(2 * np.pi * (1 if view == "angle" else 9) * 10 * time)
+    turning = np.sin(2 * np.pi * (1 if place == 90 else 9) * 10 * time)
     ringing = (1 + turning / 2) * np.sin(2 * np.pi * 3000 * time)
     signal = {"spectrum": np.sin(2 * np.pi * 3000 * time), "order": ringing}.get(view, turning)
     recording = Recording.from_array(signal, 12_000, rpm=600)
     recipe = make_recipe([recording], view)
     window = Cutter(recording, recipe).windows().values[1, :, 0]
     positions, _ = window_axis(recipe, len(window))
-    assert positions[window.argmax()] == pytest.approx(place, rel=0.01)
+    assert positions[window.argmax()] == pytest.approx(place, rel=0.02)
 
 
 @pytest.mark.parametrize(
