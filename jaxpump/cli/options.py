@@ -36,7 +36,9 @@ Method = Annotated[str, Option(help="mssa, dan, da-cnn, sk-mmd or source-only.")
 RecipeName = Annotated[
     str, Option(help="default, or paper for the settings of the method's paper.")
 ]
-View = Annotated[str | None, Option(help="auto (default), order, spectrum, ripple, angle or time.")]
+View = Annotated[
+    str | None, Option(help="auto (default), order, spectrum, ripple, average, angle or time.")
+]
 Window = Annotated[float | None, Option(help="Seconds in a window of the time or spectrum view.")]
 Scale = Annotated[
     str | None, Option(help="window drops each window's level and gain; source keeps them.")

@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxpump.inference.cells import Examples
+from jaxpump.inference.cells import Examples, stretch_labels
+from jaxpump.inference.novelty import fit_novelty
 from jaxpump.inference.placement import Placement, place
 from jaxpump.inference.prototypes import Prototypes, fit_prototypes, stretch_points
 
 _MOST_HELD_OUT = 3
+# Where no view places the target clearly, the other scores must still rank them.
+_LEAST_CLARITY = 0.1
 
 
 class Probe(NamedTuple):
@@ -46,7 +49,7 @@ def probe(
     return Probe(
         _validation(prototypes, validation),
         _transfer(sources, classes, adapt=target is not None),
-        target and _clarity(prototypes, placement, target),
+        target and _clarity(prototypes, target._replace(labels=placement.labels)),
         placement.labels,
     )
 
@@ -71,9 +74,11 @@ def _transfer(sources: Sequence[Examples], classes: int, *, adapt: bool) -> floa
     return float(np.mean(scores)) if scores else None
 
 
-def _clarity(prototypes: Prototypes, placement: Placement, target: Examples) -> float:
-    distances = np.sort(placement.distances(prototypes, stretch_points(target))).clip(1e-12)
-    return 1 - float(np.sqrt(distances[:, 0] / distances[:, 1]).mean())
+def _clarity(prototypes: Prototypes, guessed: Examples) -> float:
+    counts = np.unique(guessed.stretches, return_counts=True)[1]
+    novelty = fit_novelty(prototypes, guessed)
+    ratios = novelty.ratios(stretch_points(guessed), counts, stretch_labels(guessed))
+    return max(1 - float(ratios.mean()), _LEAST_CLARITY)
 
 
 def _balanced(predicted: np.ndarray, labels: np.ndarray) -> float:

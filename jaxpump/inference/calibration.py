@@ -2,13 +2,13 @@
 
 import numpy as np
 
-_TEMPERATURES = np.geomspace(0.05, 20, 121)
-_SMALLEST = 1e-30
+_TEMPERATURES = np.geomspace(0.2, 20, 101)
+LEAST_PROBABILITY = 1e-30
 
 
 def tempered(probs: np.ndarray, temperature: float) -> np.ndarray:
     """`softmax(log(probs) / temperature)`, which never changes the predicted class."""
-    logits = np.log(np.maximum(probs, _SMALLEST), dtype=float) / temperature
+    logits = np.log(np.maximum(probs, LEAST_PROBABILITY), dtype=float) / temperature
     weights = np.exp(logits - logits.max(axis=1, keepdims=True))
     return weights / weights.sum(axis=1, keepdims=True)
 

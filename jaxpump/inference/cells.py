@@ -1,12 +1,14 @@
 """Labelled windows summarised per source and class: `median = class centre + source offset`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 _MAD_TO_VARIANCE = 1.4826**2
 _NOISE_FLOOR = 0.1
+_MISFIT_QUANTILE = 0.85
 
 
 class Examples(NamedTuple):
@@ -84,7 +86,14 @@ def stretch_labels(examples: Examples) -> np.ndarray:
     return stretch_means(one_hot, examples.stretches).argmax(axis=1)
 
 
-def weighted_quantile(values: np.ndarray, labels: np.ndarray, quantile: float) -> np.ndarray:
-    """A quantile over the first axis, with `class_balanced_weights`."""
-    weights = class_balanced_weights(labels)
-    return np.quantile(values, quantile, axis=0, weights=weights, method="inverted_cdf")
+def offset_and_misfit(
+    means: np.ndarray, labels: np.ndarray, centres: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """What a new condition adds to every class, and the variance that this leaves.
+
+    Both are quantiles, so that odd cycles or an unknown fault cannot make themselves ordinary.
+    """
+    weights, left = class_balanced_weights(labels), means - centres[labels]
+    quantile = partial(np.quantile, axis=0, weights=weights, method="inverted_cdf")
+    offset = quantile(left, 0.5)
+    return offset, quantile((left - offset) ** 2, _MISFIT_QUANTILE)

@@ -1,20 +1,20 @@
 """How unlike its diagnosed class a recording is."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from jaxpump.inference.cells import Examples, stretch_labels, weighted_quantile
+from jaxpump.inference.cells import Examples, offset_and_misfit, stretch_labels
 from jaxpump.inference.prototypes import (
-    fit_prototypes,
+    Prototypes,
     flatten,
     squared_distances,
     stretch_points,
     summarise,
 )
 
-UNCERTAIN_ABOVE = 0.6
+UNCERTAIN_ABOVE = 0.64
 
 
 class Novelty(NamedTuple):
@@ -33,28 +33,29 @@ class Novelty(NamedTuple):
     floor: np.ndarray
 
     def score(self, mean: np.ndarray, count: int, label: int, domain: int = -1) -> float:
-        """Distance to the class `label` over that to the nearest other, for `count` windows.
+        """`ratios` for one recording, given the mean of its `count` windows."""
+        return float(self.ratios(flatten(summarise(mean[None])), [count], [label], domain)[0])
+
+    def ratios(
+        self, points: np.ndarray, counts: ArrayLike, labels: ArrayLike, domain: int = -1
+    ) -> np.ndarray:
+        """Each point's distance to its class, over that to the nearest other class.
 
         It is near 0 on the class, and near 1 both between two classes and far from all of them.
         Being a ratio, it needs no guess at how far a new condition moves every class.
         """
-        point = flatten(summarise(mean[None])) - self.offsets[domain]
-        distances = squared_distances(point, self.centres, self.precision)[0]
-        distances -= min(self.floor / count, distances.min())
-        return float(np.sqrt(distances[label] / max(np.delete(distances, label).min(), 1e-12)))
+        distances = squared_distances(points - self.offsets[domain], self.centres, self.precision)
+        distances -= np.minimum(self.floor / counts, distances.min(axis=1))[:, None]
+        own = np.eye(len(self.centres), dtype=bool)[np.asarray(labels)]
+        return np.sqrt(distances[own] / np.where(own, np.inf, distances).min(axis=1).clip(1e-12))
 
 
-def fit_novelty(sources: Sequence[Examples], target: Examples | None, classes: int) -> Novelty:
-    """Fit to labelled sources, and to a target with guessed labels."""
-    prototypes = fit_prototypes(sources, classes)
+def fit_novelty(prototypes: Prototypes, target: Examples | None) -> Novelty:
+    """Fit to the sources' classes, and to a target with guessed labels."""
     offset, covariance = np.zeros(prototypes.centres.shape[1]), prototypes.shift
-    if target is not None:
-        labels = stretch_labels(target)
-        means = stretch_points(target)
-        # Medians, so that a fault never seen before cannot make itself look ordinary.
-        left = means - prototypes.centres[labels]
-        offset = weighted_quantile(left, labels, 0.5)
-        misfit = weighted_quantile((left - offset) ** 2, labels, 0.5)
+    # One class alone would pass any oddity off as the condition's offset.
+    if target is not None and len(np.unique(labels := stretch_labels(target))) > 1:
+        offset, misfit = offset_and_misfit(stretch_points(target), labels, prototypes.centres)
         covariance = prototypes.scatter + np.diag(misfit)
     precision = np.linalg.inv(covariance)
     offsets = np.vstack([prototypes.offsets, offset])

@@ -8,14 +8,13 @@ import numpy as np
 from jaxpump.inference.cells import (
     Examples,
     fit_cells,
+    offset_and_misfit,
     stretch_labels,
     stretch_means,
-    weighted_quantile,
 )
 
 _LIMIT = 8.0
 _GAIN = 0.25
-_QUANTILE = 0.85
 _LEAST_WEIGHT = 0.02
 
 
@@ -67,10 +66,10 @@ def aligned_scaling(sources: Sequence[Examples], target: Examples | None, classe
         contrast = cells.centres.var(axis=0)
         variance /= np.maximum(2 * contrast / (contrast + variance), _LEAST_WEIGHT) ** 2
     else:
-        labels = stretch_labels(target)
-        left = stretch_means(target.windows, target.stretches) - cells.centres[labels]
-        offsets[:-1], offsets[-1] = cells.offsets, weighted_quantile(left, labels, 0.5)
-        variance += weighted_quantile((left - offsets[-1]) ** 2, labels, _QUANTILE)
+        means = stretch_means(target.windows, target.stretches)
+        offsets[:-1] = cells.offsets
+        offsets[-1], misfit = offset_and_misfit(means, stretch_labels(target), cells.centres)
+        variance += misfit
     return _as_float32(cells.centres.mean(axis=0) + offsets, np.sqrt(variance) / _GAIN, _LIMIT)
 
 

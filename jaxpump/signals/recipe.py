@@ -65,9 +65,11 @@ def candidate_views(recordings: Sequence[Recording], *, in_seconds: bool = False
     )
     if in_seconds or not turning:
         return ["spectrum"]
-    # Only pulses give every revolution the same phase, without which a waveform ranks last.
-    pulsed = all(r.tach is not None and r.tach.unit != "rpm" for r in recordings)
-    return ["order", "spectrum", "ripple", *["angle"] * pulsed]
+    # Only a once-per-revolution pulse gives every recording the same phase.
+    pulsed = all(
+        r.tach is not None and r.tach.unit != "rpm" and r.pulses_per_rev == 1 for r in recordings
+    )
+    return ["order", "spectrum", "ripple", *["average"] * pulsed]
 
 
 def make_recipe(

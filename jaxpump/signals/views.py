@@ -14,6 +14,9 @@ POINTS_PER_REV = 720
 ORDER_FRAME_REVS = 4
 SPECTRUM_FRAME = 2048
 SPECTRAL_POINTS = 256
+# Pumps have seven pistons or more, and the ripple of their passing changes with every condition.
+_AVERAGE_ORDERS = 6
+_AVERAGE_POINTS = 48
 _ENVELOPE_HIGH_PASS = 0.02
 _LOG_FLOOR = 1e-12
 
@@ -39,6 +42,13 @@ class View:
 def waveform(channel: Channel, instants: np.ndarray, rate: float) -> np.ndarray:
     """The signal itself."""
     return sample_at(channel, instants)
+
+
+def synchronous_average(channel: Channel, instants: np.ndarray, rate: float) -> np.ndarray:
+    """The slow part of the mean revolution: how the pistons differ, given a pulse for phase."""
+    turns = sample_at(channel, instants).reshape(*instants.shape[:-1], -1, POINTS_PER_REV)
+    orders = fft.rfft(turns.mean(axis=-2), norm="forward")[..., : _AVERAGE_ORDERS + 1]
+    return fft.irfft(orders, _AVERAGE_POINTS, norm="forward")
 
 
 def envelope_orders(channel: Channel, instants: np.ndarray, rate: float) -> np.ndarray:
@@ -101,6 +111,7 @@ VIEWS = {
     "order": View(envelope_orders, np.asarray, by_angle=True, spectral=True),
     "spectrum": View(log_spectrum, _standardised, by_angle=False, spectral=True),
     "ripple": View(ripple_orders, _standardised, by_angle=True, spectral=True),
+    "average": View(synchronous_average, _standardised, by_angle=True, spectral=False),
     "angle": View(waveform, _to_unit_range, by_angle=True, spectral=False),
     "time": View(waveform, _standardised, by_angle=False, spectral=False),
 }

@@ -61,6 +61,9 @@ class Cutter:
                 f"window of {self._recipe.describe_window()}. "
                 "Record for longer, or fit with a shorter --window or another --view."
             )
+        if self._track is not None and self._track.origin == "tachometer":
+            # Every window then starts on a pulse, and so has the same phase.
+            hop = max(round(hop * self._recipe.length), 1) / self._recipe.length
         count = int((self.room - 1) / hop) + 1
         samples = max(hop, 1) * self._recording.duration * self._recording.rate / self.room
         # Transforms run four abreast, and a batch should stay in the processor's cache.

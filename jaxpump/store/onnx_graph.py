@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from onnx import GraphProto, TensorProto, helper, numpy_helper
 
+from jaxpump.inference.calibration import LEAST_PROBABILITY
 from jaxpump.inference.diagnoser import Diagnoser
 from jaxpump.models import Network, averaging_matrix, block_geometry
 
 INPUT, OUTPUT = "windows", "probabilities"
-_SMALLEST = 1e-30  # As in `tempered`.
 
 
 class _Chain:
@@ -38,7 +38,7 @@ def build_graph(model: Diagnoser, network: Network, domain: int) -> GraphProto:
     chain.add("Clip", -scaling.limit, scaling.limit)
     _extract(chain, network, model.network.params["extractor"], model.window_shape[0])
     _vote(chain, model.network.params["heads"], model.network.weights)
-    chain.add("Max", _SMALLEST)
+    chain.add("Max", LEAST_PROBABILITY)
     chain.add("Log")
     chain.add("Div", model.temperature)
     chain.add("Softmax", axis=-1)

@@ -10,6 +10,7 @@ from jaxpump.inference.calibration import fit_temperature
 from jaxpump.inference.cells import Examples
 from jaxpump.inference.network import TrainedNetwork
 from jaxpump.inference.novelty import fit_novelty
+from jaxpump.inference.prototypes import fit_prototypes
 from jaxpump.inference.record import Record
 from jaxpump.train import Config, Status
 from jaxpump.workflows.driver import Run
@@ -59,7 +60,7 @@ def assemble(
         scaling=prepared.scaling,
         network=network,
         temperature=fit_temperature(run.outcome.validation_probs, prepared.validation_labels),
-        novelty=fit_novelty(seen[:count], target, classes),
+        novelty=fit_novelty(fit_prototypes(seen[:count], classes), target),
         novelty_reads="windows" if prepared.fixed_phase else "features",
         record=Record(
             metrics={},

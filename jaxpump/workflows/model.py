@@ -23,11 +23,11 @@ class Model(Diagnoser):
 
         return fit_page(self)
 
-    def export(self, path: str | Path, *, force: bool = False) -> None:
-        """Write an ONNX graph from windows to probabilities."""
+    def export(self, path: str | Path, *, source: str | None = None, force: bool = False) -> None:
+        """Write an ONNX graph from windows to probabilities, for the target or a `source`."""
         from jaxpump.store.onnx_export import export_onnx
 
-        export_onnx(self, Path(path), force=force)
+        export_onnx(self, Path(path), source=source, force=force)
 
     def __repr__(self) -> str:
         return describe_fit(self.metrics)

@@ -105,7 +105,7 @@ def _has_fixed_phase(view: ChosenView, classes: int) -> bool:
 
 
 def _soft_labels(task: Task, config: Config) -> Any:
-    if config.soft_labels is None:
+    if config.soft_labels is None and config.pump is None:
         return None
     # Imported here because most fits never need the simulator.
     from jaxpump.workflows.soft_labels import soft_label_source
