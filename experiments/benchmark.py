@@ -9,6 +9,7 @@ import sys
 from concurrent.futures import Executor, ProcessPoolExecutor
 from functools import cache, partial
 
+import jax
 import torch
 from benchmarks import losses, steps
 from benchmarks.timing import Case, medians, seconds_per_call, take_turn
@@ -41,7 +42,7 @@ def tuned_turn(name: str, candidate: str) -> float:
     return take_turn(find(name).tuned[candidate])
 
 
-def measure(case: Case, worker: Executor, rounds: int) -> tuple[dict[str, float], str]:
+def measure(case: Case, worker: Executor, rounds: int, eager: bool) -> tuple[dict[str, float], str]:
     """The two ratios, and a row of the table."""
 
     def in_worker(candidate: str) -> float:
@@ -49,7 +50,8 @@ def measure(case: Case, worker: Executor, rounds: int) -> tuple[dict[str, float]
 
     worker.submit(check, case.name).result()
     first_call = seconds_per_call(case.ours)
-    tuned = {candidate: partial(in_worker, candidate) for candidate in case.tuned}
+    names = [name for name in case.tuned if not (eager and "compiled" in name)]
+    tuned = {name: partial(in_worker, name) for name in names}
     trial = medians(tuned, 1)
     contenders = {
         name: turn for name, turn in tuned.items() if trial[name] < 2 * min(trial.values())
@@ -70,6 +72,7 @@ def main() -> None:
     parser.add_argument("--only", default="", metavar="PATTERN", help="regex on the case names")
     parser.add_argument("--shapes", action="store_true", help="survey untuned shapes instead")
     parser.add_argument("--rounds", type=int, default=7, help="turns that each way takes")
+    parser.add_argument("--eager", action="store_true", help="skip torch.compile, which is slow")
     args = parser.parse_args()
     cases = [*steps.survey()] if args.shapes else [*steps.cases(), *losses.cases()]
     chosen = [case for case in cases if re.search(args.only, case.name)]
@@ -78,11 +81,13 @@ def main() -> None:
 
     show = partial(print, file=sys.stderr if args.json else sys.stdout, flush=True)
     show(ROW.format(*HEADER))
-    os.environ.update(TUNED_MALLOC)
+    os.environ.update(TUNED_MALLOC, TORCH_COMPILE_DISABLE=str(int(args.eager)))
+    # Or the compile times would be those of reading a cache.
+    jax.config.update("jax_enable_compilation_cache", False)
     results = {}
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
         for case in chosen:
-            results[case.name], row = measure(case, worker, args.rounds)
+            results[case.name], row = measure(case, worker, args.rounds, args.eager)
             show(row)
     if args.json:
         print(json.dumps(results))

@@ -17,8 +17,11 @@ matmul = partial(jnp.matmul, precision="highest")
 
 def squared_distances(x: jax.Array, y: jax.Array) -> jax.Array:
     """`[n, m]` from `[n, d]` and `[m, d]`. Centre both first, or an offset swamps the result."""
-    norms = jnp.sum(x * x, axis=1)[:, None] + jnp.sum(y * y, axis=1)
-    return jnp.maximum(norms - 2 * matmul(x, y.T), 0)
+    x_norms, y_norms = (jnp.sum(a * a, axis=1, keepdims=True) for a in (x, y))
+    # Two more columns let the product add the norms, which saves passes over `[n, m]`.
+    rows = jnp.hstack([-2 * x, x_norms, jnp.ones_like(x_norms)])
+    columns = jnp.hstack([y, jnp.ones_like(y_norms), y_norms])
+    return jnp.maximum(matmul(rows, columns.T), 0)
 
 
 def sum_over_pairs(block: Callable[[Arrays, Arrays, jax.Array], Arrays], arrays: Arrays) -> Arrays:

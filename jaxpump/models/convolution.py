@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxpump.models.fusion import unfused
 from jaxpump.models.geometry import BlockGeometry, averaging_matrix, block_geometry
 from jaxpump.models.pooling import pool_and_rectify
 from jaxpump.models.spec import Network
@@ -47,7 +48,7 @@ def convolve_plainly(network: Network, layers: Layers, x: jax.Array) -> jax.Arra
         )
         x = x[:, : block.length * block.pool].reshape(len(x), block.length, block.pool, len(bias))
         x = jax.nn.relu(x.max(axis=2) + bias)
-    return _average(x.swapaxes(0, 1), network.positions)
+    return averaging_matrix(x.shape[1], network.positions).astype(x.dtype) @ x
 
 
 def convolve_on_cpu(network: Network, layers: Layers, x: jax.Array) -> jax.Array:
@@ -71,12 +72,20 @@ def _convolve_part(network: Network, layers: Layers, x: jax.Array) -> jax.Array:
         if min(taps, outputs) > 1 and channels >= _WINOGRAD_CHANNELS:
             products, to_output = _winograd_products(x, kernel, block, outputs)
         else:
-            products = cut_patches(x, block, taps).reshape(-1, taps * channels)
-            products, to_output = products @ kernel.reshape(-1, len(bias)), np.eye(block.pool)
+            products, to_output = _direct_products(x, kernel, block), np.eye(block.pool)
         products = products.reshape(to_output.shape[1], -1, batch * len(bias))
         x = pool_and_rectify(products, jnp.tile(bias, batch), to_output.astype(x.dtype), block.pool)
         x = x[: block.length].reshape(block.length, batch, len(bias))
     return _average(x, network.positions)
+
+
+def _direct_products(x: jax.Array, kernel: jax.Array, block: BlockGeometry) -> jax.Array:
+    """The convolution as `[pool, length * batch, out]`, from one patch for each pool."""
+    pool, out = block.pool, kernel.shape[2]
+    shifted = [jnp.pad(kernel, ((i, pool - 1 - i), (0, 0), (0, 0))) for i in range(pool)]
+    weights = jnp.concatenate(shifted, axis=2).reshape(-1, pool * out)
+    patches = cut_patches(x, block, len(kernel) + pool - 1).reshape(-1, len(weights))
+    return (patches @ weights).reshape(-1, pool, out).swapaxes(0, 1)
 
 
 def _winograd_products(
@@ -97,4 +106,10 @@ def _average(x: jax.Array, positions: int) -> jax.Array:
         x = averaging_matrix(length, positions).astype(x.dtype) @ x
     else:
         x = x.reshape(positions, length // positions, batch * channels).mean(axis=1)
-    return x.reshape(positions, batch, channels).swapaxes(0, 1)
+    return _swap_axes(x.reshape(positions, batch, channels))
+
+
+@unfused
+def _swap_axes(x: jax.Array) -> jax.Array:
+    """Unfused, or the reverse pass would repeat it for every point that an average covers."""
+    return x.swapaxes(0, 1)

@@ -64,14 +64,15 @@ def mix_by_product(matrix: np.ndarray, tiles: jax.Array) -> jax.Array:
     return mixed.reshape(len(matrix), *tiles.shape[1:])
 
 
-def cut_patches(x: jax.Array, block: BlockGeometry, taps: int) -> jax.Array:
-    """What each output sees of `[points, batch, in]`, as `[pool * length, batch, taps * in]`."""
+def cut_patches(x: jax.Array, block: BlockGeometry, size: int) -> jax.Array:
+    """The `size` points of `[points, batch, in]` that each pool sees: `[length, batch, -1]`."""
     _, batch, channels = x.shape
-    starts = np.arange(block.length * block.pool).reshape(-1, block.pool).T * channels
+    starts = np.arange(block.length)[:, None] * block.pool * channels
 
     @unfused
     def cut(windows: jax.Array) -> jax.Array:
-        axes, sizes = lax.GatherDimensionNumbers((1, 2), (), (1,)), (batch, taps * channels)
-        return lax.gather(windows, starts.reshape(-1, 1), axes, sizes, mode="promise_in_bounds")
+        axes, sizes = lax.GatherDimensionNumbers((1, 2), (), (1,)), (batch, size * channels)
+        return lax.gather(windows, starts, axes, sizes, mode="promise_in_bounds")
 
-    return cut(jnp.pad(x.swapaxes(0, 1), ((0, 0), block.padding, (0, 0))).reshape(batch, -1))
+    windows = x.swapaxes(0, 1).reshape(batch, -1)
+    return cut(jnp.pad(windows, ((0, 0), tuple(zeros * channels for zeros in block.padding))))

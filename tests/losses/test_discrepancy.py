@@ -9,6 +9,9 @@ from scipy.spatial.distance import cdist, pdist
 from jaxpump.errors import InputError
 from jaxpump.losses import bandwidth, lmmd, mk_mmd, mmd, shared_classes
 
+# Optimising takes longer than these small cases run. The golden tests cover optimised code.
+jit = partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
+
 
 @pytest.fixture
 def float64():
@@ -59,7 +62,7 @@ LOSSES = {
     "mk_mmd": lambda source, target, *_, **options: mk_mmd(source, target, **options),
     "lmmd": lmmd,
 }
-WITH_GRADIENTS = {k: jax.jit(jax.value_and_grad(f, (0, 1, 2, 3))) for k, f in LOSSES.items()}
+WITH_GRADIENTS = {k: jit(jax.value_and_grad(f, (0, 1, 2, 3))) for k, f in LOSSES.items()}
 REFERENCES = {"mmd": partial(numpy_mk_mmd, factors=[1]), "mk_mmd": numpy_mk_mmd, "lmmd": numpy_lmmd}
 both_rules = pytest.mark.parametrize("name", ["mk_mmd", "lmmd"])
 
@@ -91,7 +94,7 @@ def test_defaults_and_their_true_derivative_match_numpy(float64, name, sizes):
 def test_unbiased_lmmd_matches_numpy():
     arrays = sample()
     expected = numpy_lmmd(*arrays, unbiased=True)
-    assert lmmd(*arrays, estimator="unbiased") == pytest.approx(expected, abs=1e-5)
+    assert jit(partial(lmmd, estimator="unbiased"))(*arrays) == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize(("name", "sizes"), [("mk_mmd", (12, 9)), ("lmmd", (130, 171))])
@@ -99,8 +102,8 @@ def test_second_derivatives_in_both_modes(float64, name, sizes):
     source, *rest = sample(*sizes)
     step = np.random.default_rng(1).normal(size=source.shape)
     gradient = jax.grad(lambda x: LOSSES[name](x, *rest))
-    forward = jax.jit(lambda x: jax.jvp(gradient, (x,), (step,))[1])(source)
-    reverse = jax.jit(jax.grad(lambda x: jnp.vdot(gradient(x), step)))(source)
+    forward = jit(lambda x: jax.jvp(gradient, (x,), (step,))[1])(source)
+    reverse = jit(jax.grad(lambda x: jnp.vdot(gradient(x), step)))(source)
     ahead, behind = (WITH_GRADIENTS[name](source + e * step, *rest)[1][0] for e in (1e-7, -1e-7))
     np.testing.assert_allclose(forward, (ahead - behind) / 2e-7, atol=1e-7)
     np.testing.assert_allclose(reverse, forward, atol=1e-12)
@@ -113,7 +116,7 @@ def test_vmap_over_sources_and_a_traced_bandwidth_scale():
         numpy_mk_mmd(x, target, factors=[scale**0.5])
         for x, scale in zip(sources, scales, strict=True)
     ]
-    np.testing.assert_allclose(jax.jit(values)(np.stack(sources), scales), expected, atol=1e-6)
+    np.testing.assert_allclose(jit(values)(np.stack(sources), scales), expected, atol=1e-6)
 
 
 def test_given_bandwidth():
@@ -131,14 +134,14 @@ def test_properties(name, seed):
     moved = WITH_GRADIENTS[name](source[order] @ turn, target @ turn, u[order], v)[0]
     assert moved == pytest.approx(float(value), rel=1e-4)
     assert 0 < value < WITH_GRADIENTS[name](source, target + 2, u, v)[0]
-    assert LOSSES[name](source, source, u, u) == pytest.approx(0, abs=1e-5)
+    assert jit(LOSSES[name])(source, source, u, u) == pytest.approx(0, abs=1e-5)
 
 
 def test_shrinking_the_features_is_progress_only_with_a_held_bandwidth():
     source, target, u, v = sample()
 
     def slope(**options):
-        return jax.jit(jax.grad(lambda z: lmmd(z * source, z * target, u, v, **options)))(1.0)
+        return jit(jax.grad(lambda z: lmmd(z * source, z * target, u, v, **options)))(1.0)
 
     assert slope() == pytest.approx(0, abs=1e-5)
     assert slope(hold_bandwidth=True) > 0.5
@@ -189,7 +192,7 @@ def test_bad_numbers_are_never_hidden(name, argument, bad):
 
 def test_median_with_ties_and_of_a_subset(monkeypatch):
     points = np.random.default_rng(0).integers(0, 3, (400, 6)).astype(np.float32)
-    median = jax.jit(bandwidth.squared_median_distance)
+    median = jit(bandwidth.squared_median_distance)
     assert median(points[:40]) == pytest.approx(np.median(pdist(points[:40])) ** 2)
     monkeypatch.setattr(bandwidth, "MEDIAN_ROWS", 200)
     points[200:] += 1

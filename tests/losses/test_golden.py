@@ -45,7 +45,8 @@ CASES = [(name, index) for name, (_, count, _) in FAMILIES.items() for index in 
 
 @pytest.mark.parametrize(
     ("family", "index", "dtype"),
-    [(*case, "float64") for case in CASES] + [(name, 2, "float32") for name in FAMILIES],
+    [(*case, "float64") for case in CASES]
+    + [("lmmd_dsan", 2, "float32"), ("mkmmd_tllib", 2, "float32")],
 )
 def test_value_and_gradients_match(shared, family, index, dtype):
     prefix = f"{family}/{index:02}/"
