@@ -66,6 +66,13 @@ def measure(case: Case, worker: Executor, rounds: int, eager: bool) -> tuple[dic
     return ratios, ROW.format(case.name, *times, *ratios.values(), compiling, best)
 
 
+def matmul_peak(size: int = 2048) -> float:
+    """GFLOP/s of one large float32 matrix product in JAX."""
+    square = jax.numpy.ones((size, size))
+    seconds = min(take_turn(lambda: (square @ square).block_until_ready()) for _ in range(3))
+    return 2 * size**3 / seconds / 1e9
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", action="store_true", help="ratios on stdout, table on stderr")
@@ -80,6 +87,7 @@ def main() -> None:
         parser.error(f"no case matches; choose from {', '.join(case.name for case in cases)}")
 
     show = partial(print, file=sys.stderr if args.json else sys.stdout, flush=True)
+    show(f"A large matrix product runs at {matmul_peak():.0f} GFLOP/s.")
     show(ROW.format(*HEADER))
     os.environ.update(TUNED_MALLOC, TORCH_COMPILE_DISABLE=str(int(args.eager)))
     # Or the compile times would be those of reading a cache.

@@ -12,12 +12,13 @@ from jaxpump.models import PAPER_NETWORK
 from jaxpump.models.spec import default_network
 from jaxpump.signals.views import SPECTRAL_POINTS
 from jaxpump.train import Config
+from jaxpump.workflows.driver import CHUNK_STEPS
 
 from .timing import Case
 from .twin import STOCK, TUNED, Trainer
 
 _WINDOWS_PER_DOMAIN = 320
-_STEPS_PER_CALL = 20
+_SURVEY_STEPS = 20
 
 # Network, windows per domain in a batch, points, channels, sources, classes.
 _SURVEY = (
@@ -33,8 +34,15 @@ _SURVEY = (
 
 
 def make_case(
-    name: str, config: Config, points: int, channels: int, sources: int, classes: int
+    name: str,
+    config: Config,
+    points: int,
+    channels: int,
+    sources: int,
+    classes: int,
+    steps: int = CHUNK_STEPS,
 ) -> Case:
+    """jaxpump takes `steps` steps in a call, by default as many as `fit` does."""
     config = replace(config, epochs=None)
 
     @cache
@@ -47,8 +55,8 @@ def make_case(
         return plan, train.init(plan, hyper), hyper, data
 
     def ours() -> None:
-        state, _ = train.advance(*start(), _STEPS_PER_CALL)
-        assert state.step.item() == _STEPS_PER_CALL, "The run stopped early"
+        state, _ = train.advance(*start(), steps)
+        assert state.step.item() == steps, "The run stopped early"
 
     @cache
     def trainer(kind: str) -> Trainer:
@@ -73,7 +81,7 @@ def make_case(
             trainer(kind).check(batch, 0.5, float(value), gradients)
 
     tuned = {kind: partial(theirs, kind) for kind in TUNED}
-    return Case(name, ours, partial(theirs, "stock"), tuned, check, _STEPS_PER_CALL)
+    return Case(name, ours, partial(theirs, "stock"), tuned, check, steps)
 
 
 def cases() -> Iterator[Case]:
@@ -90,4 +98,4 @@ def survey() -> Iterator[Case]:
         name = f"{network}_{sources + 1}x{batch}x{channels}x{points}_{classes}_classes"
         layers = PAPER_NETWORK if network == "paper" else default_network(points)
         config = Config(network=layers, batch_size=batch)
-        yield make_case(name, config, points, channels, sources, classes)
+        yield make_case(name, config, points, channels, sources, classes, _SURVEY_STEPS)
