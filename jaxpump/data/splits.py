@@ -1,6 +1,6 @@
 """Hold part of a domain out of training. Splits come before windows, so no window spans one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from statistics import median
 from typing import NamedTuple
 
@@ -11,6 +11,8 @@ _LEAST_RUNS = 3
 # A recording of fewer samples is one observation, such as a cycle, and is never cut.
 _SHORTEST_CUT = 256
 
+MayCut = Callable[[Recording], bool]
+
 
 class Split(NamedTuple):
     """Recordings, or parts of them, to train on and to hold out."""
@@ -19,10 +21,14 @@ class Split(NamedTuple):
     held: list[Recording]
 
 
-def split_source(recordings: Sequence[Recording], share: float, *, cut: bool = True) -> Split:
+def _always(recording: Recording) -> bool:
+    return True
+
+
+def split_source(recordings: Sequence[Recording], share: float, *, cut: MayCut = _always) -> Split:
     """Hold out about `share` of each class: whole runs if it has several, or else by time.
 
-    With `cut` false no recording is parted, and a class with one run is kept whole.
+    A recording for which `cut` is false is never parted, even if its class then has no held part.
     """
     kept, held = [], []
     for label in dict.fromkeys(recording.label for recording in recordings):
@@ -33,7 +39,7 @@ def split_source(recordings: Sequence[Recording], share: float, *, cut: bool = T
 
 
 def split_target(
-    recordings: Sequence[Recording], share: float, classes: int, *, cut: bool = True
+    recordings: Sequence[Recording], share: float, classes: int, *, cut: MayCut = _always
 ) -> Split:
     """Hold out about `share` of the target without looking at its labels.
 
@@ -42,15 +48,16 @@ def split_target(
     return _split(recordings, share, _LEAST_RUNS * classes, cut)
 
 
-def _split(recordings: Sequence[Recording], share: float, least_runs: int, cut: bool) -> Split:
+def _split(recordings: Sequence[Recording], share: float, least_runs: int, cut: MayCut) -> Split:
     runs: dict[object, list[Recording]] = {}
     for recording in recordings:
         runs.setdefault(recording.run or recording, []).append(recording)
-    long_enough = all(r.duration * r.rate >= _SHORTEST_CUT for r in recordings)
-    if share > 0 and len(runs) < least_runs and cut and long_enough:
+    parted = [r for r in recordings if r.duration * r.rate >= _SHORTEST_CUT and cut(r)]
+    if share > 0 and len(runs) < least_runs and parted:
+        kept_share = (1 - share) * (1 - _GAP_SHARE)
         return Split(
-            [r.cut(0, (1 - share) * (1 - _GAP_SHARE) * r.duration) for r in recordings],
-            [r.cut((1 - share) * r.duration, r.duration) for r in recordings],
+            [r.cut(0, kept_share * r.duration) if r in parted else r for r in recordings],
+            [r.cut((1 - share) * r.duration, r.duration) for r in parted],
         )
     # Runs are taken at even intervals, so that slow drift and every class fall on both sides.
     # One that would fill most of the held-out part by itself stays in training.

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import median_low
 
 from jaxpump.errors import InputError
 from jaxpump.signals.recording import Recording
@@ -13,8 +14,10 @@ _LEAST_SAMPLES_PER_REV = 32
 _LONGEST_CYCLE = 8192
 _TIME_POINTS = 1024
 _MOST_POINTS = 65_536
-# Spectra average more frames where every recording would still hold this many windows.
+# Spectra average more frames where most recordings would still hold this many windows.
 _WINDOWS_TO_SPARE = 12
+_MOST_FRAMES = 4
+_FIT_MARGIN = 0.75
 
 
 @dataclass(frozen=True)
@@ -57,13 +60,17 @@ class Recipe:
 def candidate_views(recordings: Sequence[Recording], *, in_seconds: bool = False) -> list[str]:
     """The views worth comparing, among those whose windows are `in_seconds` if that is asked."""
     rate = min(recording.rate for recording in recordings)
-    if rate <= _PROCESS_RATE or min(r.duration for r in recordings) * rate < SPECTRUM_FRAME / 4:
+    if (
+        rate <= _PROCESS_RATE
+        or median_low(r.duration for r in recordings) * rate < SPECTRUM_FRAME / 4
+    ):
         return ["time"]
     turning = all(
         r.tach is not None or (r.rpm and rate * 60 / r.rpm >= _LEAST_SAMPLES_PER_REV)
         for r in recordings
     )
-    if in_seconds or not turning:
+    brief = 0 < median_low(map(_revolutions, recordings)) < ORDER_FRAME_REVS / _FIT_MARGIN
+    if in_seconds or brief or not turning:
         return ["spectrum"]
     # Only a once-per-revolution pulse gives every recording the same phase.
     pulsed = all(
@@ -114,19 +121,30 @@ def make_recipe(
 
 
 def _default_points(recordings: Sequence[Recording], view: str, rate: float) -> int:
-    shortest = round(min(recording.duration for recording in recordings) * rate)
+    """Follows the typical recording, so that one cut short is refused and shrinks no window."""
     if view == "angle":
         return POINTS_PER_REV
     if VIEWS[view].by_angle:
-        revolutions = min(r.duration * (r.rpm or 0) / 60 for r in recordings)
-        doubled = revolutions >= 2 * ORDER_FRAME_REVS * _WINDOWS_TO_SPARE
-        return (2 if doubled else 1) * ORDER_FRAME_REVS * POINTS_PER_REV
+        frames = _frames([_revolutions(r) / ORDER_FRAME_REVS for r in recordings])
+        return frames * ORDER_FRAME_REVS * POINTS_PER_REV
+    lengths = [round(recording.duration * rate) for recording in recordings]
+    typical = median_low(lengths)
+    alike = [length for length in lengths if abs(length - typical) <= 0.02 * typical]
     if view == "spectrum":
-        frames = min(max(shortest // (SPECTRUM_FRAME * _WINDOWS_TO_SPARE), 1), 4)
-        return min(frames * SPECTRUM_FRAME, shortest)
-    longest = round(max(recording.duration for recording in recordings) * rate)
+        return min(_frames([n / SPECTRUM_FRAME for n in lengths]) * SPECTRUM_FRAME, *alike)
     in_runs = len({r.run for r in recordings} - {None}) > 1
-    cycles = longest <= 1.02 * shortest and (in_runs or len(recordings) >= 40)
-    if cycles and shortest <= _LONGEST_CYCLE:
-        return shortest
-    return max(min(_TIME_POINTS, shortest // _WINDOWS_TO_SPARE), 1)
+    cycles = len(alike) >= 0.9 * len(lengths) and (in_runs or len(recordings) >= 40)
+    if cycles and typical <= _LONGEST_CYCLE:
+        return min(alike)
+    return max(min(_TIME_POINTS, typical // _WINDOWS_TO_SPARE), 1)
+
+
+def _revolutions(recording: Recording) -> float:
+    """At the nominal speed; zero if there is none."""
+    return recording.duration * (recording.rpm or 0) / 60
+
+
+def _frames(lengths: Sequence[float]) -> int:
+    """Frames in a window, for recordings of `lengths` frames. A stray short one need only fit."""
+    ample = sorted(lengths)[len(lengths) // 4] / _WINDOWS_TO_SPARE
+    return max(int(min(ample, _FIT_MARGIN * min(lengths), _MOST_FRAMES)), 1)

@@ -18,6 +18,8 @@ SPECTRAL_POINTS = 256
 _AVERAGE_ORDERS = 6
 _AVERAGE_POINTS = 48
 _ENVELOPE_HIGH_PASS = 0.02
+# Slip and a nominal speed that is a little off move a line by about this share of its order.
+_ORDER_BLUR = 0.03
 _LOG_FLOOR = 1e-12
 
 
@@ -56,7 +58,7 @@ def envelope_orders(channel: Channel, instants: np.ndarray, rate: float) -> np.n
     envelope = envelope_at(channel, instants, (_ENVELOPE_HIGH_PASS * rate, rate / 2))
     level = _or_one(envelope.mean(axis=-1, keepdims=True))
     power = _power(envelope / level, ORDER_FRAME_REVS * POINTS_PER_REV)
-    return np.log1p(np.sqrt(power[..., :SPECTRAL_POINTS]) / 10)
+    return np.log1p(np.sqrt(power[..., :SPECTRAL_POINTS] @ _order_blur()) / 10)
 
 
 def ripple_orders(channel: Channel, instants: np.ndarray, rate: float) -> np.ndarray:
@@ -82,6 +84,14 @@ def _power(values: np.ndarray, frame: int) -> np.ndarray:
     frames = frames[..., :: max(frame // 2, 1), :]
     centred = (frames - frames.mean(axis=-1, keepdims=True)).astype(np.float32)
     return np.square(np.abs(fft.rfft(centred * _hann(frame))), dtype=np.float64).mean(axis=-2)
+
+
+@cache
+def _order_blur() -> np.ndarray:
+    """Gaussian weights `[bins, bins]`, each column as wide as its order is high."""
+    bins = np.arange(SPECTRAL_POINTS)
+    weights = np.exp(-(((bins[:, None] - bins) / (_ORDER_BLUR * bins + 1e-6)) ** 2) / 2)
+    return weights / weights.sum(axis=0)
 
 
 @cache

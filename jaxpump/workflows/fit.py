@@ -14,7 +14,7 @@ from jaxpump.train import Config
 from jaxpump.workflows.assemble import assemble
 from jaxpump.workflows.driver import Driver, Progress, Snapshot, silent
 from jaxpump.workflows.model import Model
-from jaxpump.workflows.prepare import prepare
+from jaxpump.workflows.prepare import Prepared, prepare
 from jaxpump.workflows.resume import Resumer
 from jaxpump.workflows.task import Sources, make_task
 
@@ -48,6 +48,18 @@ def fit(
     """
     config = with_settings(config or Config(), settings)
     prepared = prepare(make_task(sources, target), config, progress)
+    return fit_prepared(prepared, config, reading=reading, snapshots=snapshots, progress=progress)
+
+
+def fit_prepared(
+    prepared: Prepared,
+    config: Config,
+    *,
+    reading: ReadOptions | None = None,
+    snapshots: str | Path | None = None,
+    progress: Progress = silent,
+) -> Model:
+    """The rest of `fit`, for training several models on the same windows."""
     hyper = prepared.hyper(config)
     driver = Driver(prepared.plan(config), prepared.data, jax.local_devices()[:1])
     resumer = Resumer(Path(snapshots), prepared, config) if snapshots else None

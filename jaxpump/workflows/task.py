@@ -50,7 +50,7 @@ class Task:
         found = [index for index, label in enumerate(self.classes) if canonical(label) in wanted]
         if name is not None and not found:
             known = listing(map(str, self.classes))
-            raise InputError(f"No class is called '{name}'. Give --healthy one of {known}.")
+            raise InputError(f"No class is called '{name}'. Set healthy to one of {known}.")
         return found[0] if len(found) == 1 else None
 
 

@@ -50,7 +50,7 @@ class Windower:
     ):
         self._sources, self._target = sources, target or []
         self._classes, self._config = list(classes), config
-        self._splits: dict[bool, list[Split]] = {}
+        self._splits: dict[frozenset[Recording], list[Split]] = {}
         self._tracks: dict[Recording, ShaftTrack] = {}
 
     def __call__(self, recipe: Recipe) -> Windowed:
@@ -71,13 +71,16 @@ class Windower:
         # The allowance covers the gap, the wait for a whole revolution and a slow shaft.
         smallest_part = 0.8 * min(*shares, 1 - max(shares))
         everything = [r for group in (*self._sources, self._target) for r in group]
-        cut = all(smallest_part * self._extent(r, recipe) >= recipe.length for r in everything)
-        if cut not in self._splits:
-            self._splits[cut] = [
-                *(split_source(s, self._config.validation_share, cut=cut) for s in self._sources),
-                split_target(self._target, self._config.test_share, len(self._classes), cut=cut),
+        long = frozenset(
+            r for r in everything if smallest_part * self._extent(r, recipe) >= recipe.length
+        )
+        if long not in self._splits:
+            config, cut = self._config, long.__contains__
+            self._splits[long] = [
+                *(split_source(s, config.validation_share, cut=cut) for s in self._sources),
+                split_target(self._target, config.test_share, len(self._classes), cut=cut),
             ]
-        return self._splits[cut]
+        return self._splits[long]
 
     def _extent(self, recording: Recording, recipe: Recipe) -> float:
         if not recipe.by_angle:

@@ -76,5 +76,5 @@ def test_one_long_run_does_not_fill_the_held_out_part():
     ids=["one run of cycles", "no cutting", "no share", "nothing"],
 )
 def test_what_cannot_be_parted_stays_in_training(recordings, share, cut):
-    assert split_source(recordings, share, cut=cut) == (recordings, [])
-    assert split_target(recordings, share, 2, cut=cut) == (recordings, [])
+    assert split_source(recordings, share, cut=lambda _: cut) == (recordings, [])
+    assert split_target(recordings, share, 2, cut=lambda _: cut) == (recordings, [])

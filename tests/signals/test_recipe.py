@@ -30,7 +30,8 @@ def test_candidate_views(recordings, views):
     [
         ("angle", 5, "1 revolution"),
         ("order", 5, "4 revolutions"),
-        ("order", 60, "8 revolutions"),
+        ("order", 10, "8 revolutions"),
+        ("order", 60, "16 revolutions"),
         ("spectrum", 0.5, "0.04 s"),
         ("spectrum", 60, "0.16 s"),
         ("time", 5, "0.02 s"),

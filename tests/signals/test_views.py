@@ -25,8 +25,9 @@ def test_order_shows_the_rhythm_of_impacts_at_any_speed(rpm):
     impacts = (1 + 0.5 * order(5.5, rpm)) * np.sin(2 * np.pi * 4000 * TIME)
     windows = cut(impacts + 3 * order(2, rpm), "order", rpm)
     assert set(windows.argmax(axis=1)) == {5.5 * 4}
-    # A modulation of 0.5 under a Hann window of 2,880 points.
-    np.testing.assert_allclose(windows.max(axis=1), np.log1p(0.5 * 2880 / 4 / 10), rtol=0.01)
+    # A modulation of 0.5 under a Hann window of 2,880 points, whose side bins add half the power.
+    power = (np.expm1(windows) ** 2).sum(axis=1)
+    np.testing.assert_allclose(power, 1.5 * (0.5 * 2880 / 4 / 10) ** 2, rtol=0.03)
 
 
 @pytest.mark.parametrize("rpm", [600, 1500])
