@@ -33,7 +33,7 @@ _MOST_PARTS = 8
 @partial(jax.jit, static_argnums=0)
 def convolve(network: Network, layers: Layers, x: jax.Array) -> jax.Array:
     """Take windows `[batch, points, in]` through the blocks to `[batch, positions, out]`."""
-    dtype = jnp.result_type(float, x, *jax.tree.leaves(layers))
+    dtype = jnp.result_type(jnp.float32, x, *jax.tree.leaves(layers))
     layers, x = jax.tree.map(lambda array: array.astype(dtype), (layers, x))
     plainly = partial(convolve_plainly, network)
     on_cpu = partial(convolve_on_cpu, network) if len(x) else plainly
