@@ -1,8 +1,17 @@
+import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def pytest_configure(config):
+    """Share compiled programs among the workers and the commands that tests start."""
+    cache = config.rootpath / ".jax_cache"
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
 
 @pytest.fixture(scope="session")
@@ -15,3 +24,23 @@ def shared():
         return SHARED / name
 
     return find
+
+
+@pytest.fixture(scope="session")
+def machine():
+    """Record a toy machine: each fault rings at its own pitch, and the load tilts the spectrum."""
+    from jaxpump import Recording
+
+    pitches = {"healthy": 150, "inner": 350, "outer": 550, "cage": 750}
+
+    def record(label, load, seconds=2.0, rate=2000):
+        rng = np.random.default_rng([load, *label.encode()])
+        time = np.arange(round(seconds * rate)) / rate
+        noise = rng.normal(size=len(time))
+        signal = (
+            3 * np.sin(2 * np.pi * pitches[label] * time) + noise + load / 4 * np.roll(noise, 1)
+        )
+        facts = {"label": label, "conditions": {"load": str(load)}}
+        return Recording.from_array(signal, rate, name=f"{label}_{load}", **facts)
+
+    return record

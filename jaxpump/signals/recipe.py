@@ -13,6 +13,7 @@ _PROCESS_RATE = 500.0
 _LEAST_SAMPLES_PER_REV = 32
 _LONGEST_CYCLE = 8192
 _TIME_POINTS = 1024
+_LEAST_SPECTRUM = 512
 _MOST_POINTS = 65_536
 # Spectra average more frames where most recordings would still hold this many windows.
 _WINDOWS_TO_SPARE = 12
@@ -60,10 +61,7 @@ class Recipe:
 def candidate_views(recordings: Sequence[Recording], *, in_seconds: bool = False) -> list[str]:
     """The views worth comparing, among those whose windows are `in_seconds` if that is asked."""
     rate = min(recording.rate for recording in recordings)
-    if (
-        rate <= _PROCESS_RATE
-        or median_low(r.duration for r in recordings) * rate < SPECTRUM_FRAME / 4
-    ):
+    if rate <= _PROCESS_RATE or median_low(r.duration for r in recordings) * rate < _LEAST_SPECTRUM:
         return ["time"]
     turning = all(
         r.tach is not None or (r.rpm and rate * 60 / r.rpm >= _LEAST_SAMPLES_PER_REV)
@@ -130,11 +128,11 @@ def _default_points(recordings: Sequence[Recording], view: str, rate: float) -> 
     lengths = [round(recording.duration * rate) for recording in recordings]
     typical = median_low(lengths)
     alike = [length for length in lengths if abs(length - typical) <= 0.02 * typical]
+    many = len({r.run for r in recordings} - {None}) > 1 or len(recordings) >= 40
     if view == "spectrum":
-        return min(_frames([n / SPECTRUM_FRAME for n in lengths]) * SPECTRUM_FRAME, *alike)
-    in_runs = len({r.run for r in recordings} - {None}) > 1
-    cycles = len(alike) >= 0.9 * len(lengths) and (in_runs or len(recordings) >= 40)
-    if cycles and typical <= _LONGEST_CYCLE:
+        room = typical if many else max(typical // _WINDOWS_TO_SPARE, _LEAST_SPECTRUM)
+        return min(_frames([n / SPECTRUM_FRAME for n in lengths]) * SPECTRUM_FRAME, room, *alike)
+    if many and len(alike) >= 0.9 * len(lengths) and typical <= _LONGEST_CYCLE:
         return min(alike)
     return max(min(_TIME_POINTS, typical // _WINDOWS_TO_SPARE), 1)
 

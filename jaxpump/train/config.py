@@ -18,6 +18,7 @@ _CHOICES = {
     "optimizer": ("adam", "sgd"),
     "scale": (None, "window", "source"),
 }
+_SWITCHES = ("overlap", "align", "balance", "target_gradient", "term_gradients")
 _POSITIVE = 1e-12
 # Name: type, lowest and highest value.
 _RANGES: dict[str, tuple[type, float, float]] = {
@@ -126,6 +127,9 @@ class Config:
             if getattr(self, name) not in choices:
                 known = ", ".join(filter(None, choices))
                 raise InputError(f"Unknown {name} '{getattr(self, name)}'. Use one of {known}.")
+        for name in _SWITCHES:
+            if getattr(self, name) not in (True, False):
+                raise InputError(f"{name} is {getattr(self, name)!r}. Give true or false.")
         for name, (kind, low, high) in _RANGES.items():
             value = getattr(self, name)
             if value is None and name in _OPTIONAL:

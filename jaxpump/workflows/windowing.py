@@ -130,6 +130,8 @@ def window_arrays(
                 f"{name} has {len(windows)} windows but labels of shape {np.shape(y)}. "
                 "Give one label for each window."
             )
+        if (windows == windows[0]).all():
+            raise InputError(f"{name} is constant: every window is the same. Check the sensor.")
         labels = np.array([classes.index(label) for label in np.asarray(y).tolist()])
         held = np.zeros(len(labels), bool)
         for label in np.unique(labels):

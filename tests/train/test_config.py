@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+
+from jaxpump import Config, InputError, train
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ({"method": "dann"}, "Use one of mssa, dan"),
+        ({"learning_rate": 0}, "above 0"),
+        ({"learning_rate": float("nan")}, "learning_rate is nan"),
+        ({"steps": 1.5}, "whole number"),
+        ({"dropout": "half"}, "dropout is 'half'"),
+        ({"align": "no"}, "Give true or false"),
+    ],
+)
+def test_bad_settings_are_named(setting, message):
+    with pytest.raises(InputError, match=message):
+        Config(**setting)
+
+
+def test_the_mssa_recipe_decays_after_ten_of_twenty_epochs():
+    data = train.make_data([(np.zeros((260, 1, 1)), np.arange(260) % 4)], balance=False)
+    hyper = train.make_hyper(Config.paper("mssa"), data)
+    assert (hyper.steps, hyper.decay_every) == (20 * 17, 10 * 17)
+    assert train.make_hyper(Config.paper("mssa", steps=7), data).steps == 7
+
+
+def test_a_discrepancy_of_your_own_makes_any_method_adapt():
+    assert not Config("source-only").adapts
+    assert Config("source-only", discrepancy=np.subtract).row.trade_off == 1
