@@ -1,0 +1,101 @@
+"""Time DA-CNN's full-rate protocol against stock PyTorch, on generated files of the published size.
+
+Each side has a fresh process, in which it reads the files, trains, and predicts the test windows.
+"""
+
+import argparse
+import multiprocessing
+import os
+import resource
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from study import train_network
+from valve import Task, make_task, read_parts
+from valve_files import write_archive
+
+from jaxpump import Config, train
+
+Side = Callable[[Task, Config], tuple[np.ndarray, int, float]]
+"""Gives the test windows' classes, the steps taken, and the seconds to train and predict."""
+
+
+def ours(task: Task, config: Config) -> tuple[np.ndarray, int, float]:
+    start = time.perf_counter()
+    network, history = train_network(config, task.data())
+    predicted = network(task.test.windows)[1].argmax(axis=1)
+    return predicted, len(history["loss"]), time.perf_counter() - start
+
+
+def stock(task: Task, config: Config) -> tuple[np.ndarray, int, float]:
+    # Imported here to keep PyTorch out of the other side's memory.
+    import torch
+    from benchmarks.twin import STOCK, Trainer, tensor
+
+    data = task.data()
+    hyper = train.make_hyper(config, data)
+    params = train.init(train.make_plan(config, data), hyper).params
+    torch.manual_seed(config.seed)
+    trainer, steps = Trainer(config, data, params, **STOCK), int(hyper.steps)
+    start = time.perf_counter()
+    for _ in range(steps):
+        trainer.step()
+    with torch.no_grad():
+        batches = tensor(task.test.windows).mT.contiguous().split(config.batch_size)
+        [logits] = trainer.objective.logits(torch.cat([trainer.extractor(x) for x in batches]))
+    return logits.argmax(dim=1).numpy(), steps, time.perf_counter() - start
+
+
+def measure(side: Side, folder: Path, config: Config) -> dict[str, float]:
+    start = time.perf_counter()
+    task = make_task(read_parts(folder), "windows")
+    reading = time.perf_counter() - start
+    predicted, steps, training = side(task, config)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return {
+        "steps": steps,
+        "read s": reading,
+        "train s": training,
+        "total s": reading + training,
+        "peak GB": peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024),
+        "accuracy %": 100 * np.mean(predicted == task.test.window_labels),
+    }
+
+
+def in_fresh_process(job: Callable[[], Any]) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
+        return worker.submit(job).result()
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="use this folder instead of generating one")
+    parser.add_argument("--epochs", type=int, default=Config.paper("da-cnn").epochs)
+    args = parser.parse_args(arguments)
+    config = Config.paper("da-cnn", epochs=args.epochs)
+    # Or the children would read their programs from a cache instead of compiling them.
+    os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
+    with TemporaryDirectory() as scratch:
+        folder = args.data or Path(scratch)
+        if args.data is None:
+            # A child's peak memory starts from its parent's, so the parent stays small.
+            in_fresh_process(partial(write_archive, folder))
+        sides = {"jaxpump": ours, "stock PyTorch": stock}
+        found = {n: in_fresh_process(partial(measure, s, folder, config)) for n, s in sides.items()}
+    table = pd.DataFrame(found)
+    print(table.T.round(2).to_string())
+    ratios = table["stock PyTorch"] / table["jaxpump"]
+    print(f"Training, with compiling: {ratios['train s']:.2f}x as fast")
+    print(f"With reading too: {ratios['total s']:.2f}x as fast")
+
+
+if __name__ == "__main__":
+    main()
