@@ -28,7 +28,8 @@ Seeds = Annotated[int | None, Option(help="Runs of each setting, with seeds from
 Select = Annotated[
     str | None,
     Option(
-        help="Rank by agreement (default), validation, entropy, information, density, transfer."
+        help="Rank by combined (default), validation, agreement, entropy, information, density "
+        "or transfer."
     ),
 ]
 Halving = Annotated[bool, Option("--halving", help="Drop poor settings after short runs.")]

@@ -52,6 +52,11 @@ class Rule(NamedTuple):
 
 
 RULES = {
+    "combined": Rule(
+        "source accuracy times agreement with the class model on the target",
+        ("validation", "agreement"),
+        np.multiply,
+    ),
     "validation": Rule("accuracy on held-out source windows", ("validation",)),
     "entropy": Rule("sure predictions on the target", ("entropy",), lambda entropy: 1 - entropy),
     "information": Rule("sure and varied predictions on the target", ("information",)),
@@ -59,4 +64,4 @@ RULES = {
     "transfer": Rule("accuracy on a source that stood in for the target", ("transfer",)),
     "agreement": Rule("agreement with the class model on the target", ("agreement",)),
 }
-DEFAULT_RULE = "agreement"
+DEFAULT_RULE = "combined"

@@ -41,7 +41,9 @@ def run_table(
             row |= {"budget": 1 / divisor, "score": None, **scores[job]}
             if row["status"] == "ok":
                 row |= {"transfer": transfers[job]} if transfers else {}
-                row["score"] = float(rule.score(*(row[name] for name in rule.reads)))
+                # Sources too small to hold windows out leave the other factor to decide.
+                known = {"validation": 1.0} | row
+                row["score"] = float(rule.score(*(known[name] for name in rule.reads)))
                 row["status"] = "ok" if divisor == 1 else "dropped"
             rows.append(row)
     table = pd.DataFrame(rows).astype({"score": float})

@@ -35,7 +35,9 @@ def domains(recordings):
 
 @pytest.fixture(scope="session")
 def config():
-    return jaxpump.Config(view="spectrum", window=0.032, steps=24, batch_size=6, dropout=0.25)
+    return jaxpump.Config(
+        view="spectrum", window=0.032, steps=24, batch_size=6, dropout=0.25, noise=0.1
+    )
 
 
 @pytest.fixture(scope="session")
@@ -61,8 +63,8 @@ def command(tones):
     return [
         *("sweep", str(tones), "--pattern", READING.pattern, "--rate", str(RATE)),
         *("--target", "rpm=600", "--view", "spectrum", "--window", "0.032", "--steps", "24"),
-        *("--set", "batch_size=6", "--set", "dropout=0.25", "--seeds", "2"),
-        *("--grid", "learning_rate=1e-5,1e-2,1e6", "--grid", "gamma=1,10"),
+        *("--set", "batch_size=6", "--set", "dropout=0.25", "--set", "noise=0.1"),
+        *("--grid", "learning_rate=1e-5,1e-2,1e6", "--grid", "gamma=1,10", "--seeds", "2"),
     ]
 
 

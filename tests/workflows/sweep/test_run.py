@@ -18,6 +18,12 @@ def test_a_row_equals_its_single_fit(result, domains, config, rate, gamma, seed)
         assert row[f"oracle_{name}"] == model.metrics["target"][name]
 
 
+def test_the_score_is_the_default_rule_averaged_over_seeds(result):
+    products = (result.runs["validation"] * result.runs["agreement"]).to_numpy()
+    expected = products.reshape(-1, 2).mean(axis=1)[result.ranking["setting"]]
+    np.testing.assert_allclose(result.ranking["score"], expected)
+
+
 def test_diverged_runs_have_a_status_and_rank_last(result):
     assert list(result.runs["status"]) == ["ok"] * 8 + ["diverged"] * 4
     assert result.runs.loc[8:, ["score", "oracle_accuracy"]].isna().all(axis=None)

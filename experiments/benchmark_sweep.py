@@ -1,0 +1,131 @@
+"""Time a sweep of 64 paper-sized runs against PyTorch. docs/sweeps.md describes the method."""
+
+import argparse
+import multiprocessing
+import os
+import resource
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+from joblib import cpu_count
+
+import jaxpump
+from jaxpump.signals import Cutter, make_recipe
+
+GRID = {"learning_rate": [5e-4, 2e-3, 5e-3, 1e-2], "trade_off": [0.01, 0.05, 0.2, 1.0]}
+SEEDS, RUNS = 4, 64
+WINDOWS_PER_CLASS = 81
+CORES = cpu_count()
+
+
+def simulated_task() -> tuple[list, np.ndarray, tuple]:
+    """Two sources, the target and its test set, each of 324 revolutions as in the MSSA paper."""
+    recordings = jaxpump.pump.rig_recordings(pressures=[10], revolutions=2 * WINDOWS_PER_CLASS + 8)
+    sources, target = jaxpump.make_domains(recordings, target="rpm=1000")
+    recipe = make_recipe(recordings, "angle")
+
+    def windows(domain: list, first: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        parts = [Cutter(r, recipe).windows().values[first:][:WINDOWS_PER_CLASS] for r in domain]
+        return np.concatenate(parts), np.repeat([r.label for r in domain], WINDOWS_PER_CLASS)
+
+    return [*map(windows, sources.values())], windows(target)[0], windows(target, WINDOWS_PER_CLASS)
+
+
+def in_fresh_processes(count: int, environment: dict[str, str], function, *arguments) -> list:
+    os.environ.update(environment)
+    with ProcessPoolExecutor(count, multiprocessing.get_context("spawn")) as pool:
+        results = [pool.submit(function, *arguments) for _ in range(count)]
+    for name in environment:
+        del os.environ[name]
+    return [result.result() for result in results]
+
+
+def jaxpump_sweep(task: tuple, options: dict) -> tuple[float, float, object]:
+    """Seconds, peak megabytes and the ranking."""
+    sweep, (sources, target, test) = jaxpump.sweep, task
+    start = time.perf_counter()
+    result = sweep(sources, target, jaxpump.Config.paper, grid=GRID, held_out=test, **options)
+    seconds = time.perf_counter() - start
+    assert not result.ranking["failed"].any(), "A run that stops early would flatter the timing"
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, result.ranking
+
+
+def cold_sweep(task: tuple, **options) -> tuple[float, float, object]:
+    environment = {"JAX_NUM_CPU_DEVICES": str(CORES), "JAX_ENABLE_COMPILATION_CACHE": "false"}
+    return in_fresh_processes(1, environment, jaxpump_sweep, task, options)[0]
+
+
+def torch_runs(task: tuple, kind: str, runs: int, everyone) -> list[float]:
+    """Seconds of each run on one core: training, and predicting the windows that score it."""
+    import torch
+    from benchmarks import twin
+
+    torch.set_num_threads(1)
+    config, (sources, target, test) = jaxpump.Config.paper(), task
+    kept = np.arange(len(target)) % WINDOWS_PER_CLASS < np.ceil(0.8 * WINDOWS_PER_CLASS)
+    training = [(x[kept], np.unique(y, return_inverse=True)[1][kept]) for x, y in sources]
+    data = jaxpump.train.make_data(training, target, balance=False)
+    plan, hyper = jaxpump.train.make_plan(config, data), jaxpump.train.make_hyper(config, data)
+    params = jaxpump.train.init(plan, hyper).params
+    scored = twin.tensor(np.concatenate([*(x for x, _ in sources), target, test[0]])).mT
+    options = twin.TUNED.get(kind, twin.STOCK)
+    everyone.wait()
+    seconds = []
+    for seed in range(runs):
+        start = time.perf_counter()
+        trainer = twin.Trainer(replace(config, seed=seed), data, params, **options)
+        for _ in range(int(hyper.steps)):
+            trainer.step()
+        with torch.no_grad():
+            for batch in scored.split(64):
+                trainer.objective.logits(trainer.extractor.forward(batch)).softmax(-1)
+        seconds.append(time.perf_counter() - start)
+    return seconds
+
+
+def torch_sweep(task: tuple, kind: str, runs: int) -> tuple[float, float]:
+    """Seconds for all 64 runs, projected from `runs` on each core; and how many are warm-up."""
+    from benchmark import TUNED_MALLOC
+
+    with multiprocessing.get_context("spawn").Manager() as manager:
+        environment = {} if kind == "stock" else TUNED_MALLOC
+        arguments = (task, kind, runs, manager.Barrier(CORES))
+        seconds = np.array(in_fresh_processes(CORES, environment, torch_runs, *arguments))
+    later = np.median(seconds[:, 1:])
+    warm_up = max(seconds[:, 0].mean() - later, 0)
+    return warm_up + later * RUNS / CORES, warm_up
+
+
+def show(name: str, seconds: float, note: str) -> None:
+    print(f"{name:38}{seconds:7.1f} s{3600 * RUNS / seconds:8.0f} runs/h  {note}", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parts = ["sweep", "halving", "torch", "memory"]
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--torch", nargs="+", metavar="KIND", help="stock, or keys of twin.TUNED")
+    parser.add_argument("--torch-runs", type=int, default=4, help="runs timed on each core")
+    args = parser.parse_args()
+    task = simulated_task()
+    print(f"{RUNS} runs on {CORES} cores, on simulated recordings")
+    for name in (part for part in ("sweep", "halving") if part in args.only):
+        seconds, _, ranking = cold_sweep(task, seeds=SEEDS, halving=name == "halving")
+        best = ranking.iloc[0][[*GRID, "score", "oracle_accuracy"]]
+        show(f"jaxpump {name}", seconds, ", ".join(f"{k} {v:.3g}" for k, v in best.items()))
+    if "torch" in args.only:
+        from benchmarks.twin import TUNED
+
+        for kind in args.torch or ["stock", *TUNED]:
+            seconds, warm_up = torch_sweep(task, kind, args.torch_runs)
+            show(f"PyTorch {kind}", seconds, f"of which {warm_up:.1f} s to warm up or compile")
+    if "memory" in args.only:
+        for factor in (1, 10):
+            megabytes = cold_sweep(task, seeds=factor * SEEDS, steps=5)[1]
+            print(f"Peak memory at {factor * RUNS} runs of 5 steps: {megabytes:.0f} MB", flush=True)
+
+
+if __name__ == "__main__":
+    main()
