@@ -3,16 +3,14 @@
 Each sweep's runs are kept under --out, so rules can be compared without training again.
 """
 
-import argparse
-import re
-from functools import cache
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
+from rigs import CWRU, FOLDERS, LEAKAGE, SPECTRAQUEST, Task, parse_arguments, run_jobs
 
 import jaxpump
-from jaxpump import ReadOptions
 from jaxpump.evaluate.label_free import DEFAULT_RULE, RULES
 
 LEAST_SPAN = 20
@@ -23,19 +21,12 @@ SEARCH = {
     "noise": "0:0.6",
     "dropout": "0:0.6",
 }
-RIGS = {
-    "spectraquest": ("hit_spectraquest", {"pattern": "{label}_{rpm}.mat", "rate": 51200}),
-    "cwru": ("cwru", {"pattern": "{label}_{load}.mat", "rate": 12000, "signal": ("*_DE_time",)}),
-    "uci": ("uci_hydraulic", {}),
-}
 
 
 class Case(NamedTuple):
     """One sweep. `only` cuts the target down to one class, as a single machine would be."""
 
-    rig: str
-    target: str
-    label: str | None = None
+    task: Task
     only: str | None = None
     views: tuple[str, ...] = ("auto",)
     paper: bool = False
@@ -43,32 +34,24 @@ class Case(NamedTuple):
     @property
     def name(self) -> str:
         extras = [self.only and f"only-{self.only}", len(self.views) > 1 and "views"]
-        return "_".join(
-            filter(None, [self.rig, self.label, self.target, *extras, self.paper and "paper"])
-        )
+        return "_".join(filter(None, [*self.task[:2], *extras, self.paper and "paper"]))
 
 
 CASES = {  # By seed.
-    0: Case("spectraquest", "rpm=600"),
-    3: Case("spectraquest", "rpm=600", only="Normal"),
-    5: Case("spectraquest", "rpm=600", views=("order", "spectrum", "angle")),
-    1: Case("spectraquest", "rpm=900", views=("angle",), paper=True),
-    6: Case("cwru", "load=0"),
-    10: Case("uci", "cooler=3", "valve"),
-    12: Case("uci", "cooler=3", "leakage"),
-    13: Case("uci", "cooler=100", "leakage"),
-    14: Case("uci", "accumulator=90", "leakage", only="0"),
+    0: Case(SPECTRAQUEST[0]),
+    3: Case(SPECTRAQUEST[0], only="Normal"),
+    5: Case(SPECTRAQUEST[0], views=("order", "spectrum", "angle")),
+    1: Case(SPECTRAQUEST[1], views=("angle",), paper=True),
+    6: Case(CWRU[0]),
+    10: Case(Task("valve", "cooler=3")),
+    12: Case(LEAKAGE[0]),
+    13: Case(LEAKAGE[2]),
+    14: Case(Task("leakage", "accumulator=90"), only="0"),
 }
 
 
-@cache
-def read(data: Path, rig: str, label: str | None) -> list[jaxpump.Recording]:
-    folder, options = RIGS[rig]
-    return jaxpump.read_dataset(data / folder, ReadOptions(**options, label=label))
-
-
 def run(case: Case, data: Path, seed: int) -> pd.DataFrame:
-    sources, target = jaxpump.make_domains(read(data, case.rig, case.label), target=case.target)
+    sources, target = case.task.domains(data)
     target = [recording for recording in target if case.only in (None, recording.label)]
     result = jaxpump.sweep(
         sources,
@@ -82,7 +65,7 @@ def run(case: Case, data: Path, seed: int) -> pd.DataFrame:
         steps=300,
         seed=seed,
     )
-    return result.runs
+    return result.runs.assign(case=case.name, rig=FOLDERS[case.task.rig][0])
 
 
 def regrets(runs: pd.DataFrame) -> dict[str, float]:
@@ -97,9 +80,9 @@ def regrets(runs: pd.DataFrame) -> dict[str, float]:
     return row | {"random": accuracy.max() - accuracy.mean()}
 
 
-def summarise(out: Path) -> None:
-    files = {(case.rig, case.name): out / f"{case.name}.csv" for case in CASES.values()}
-    table = pd.DataFrame({k: regrets(pd.read_csv(f)) for k, f in files.items() if f.exists()}).T
+def summarise(runs: pd.DataFrame) -> None:
+    sweeps = runs.groupby(["rig", "case"], sort=False)
+    table = pd.DataFrame({key: regrets(rows) for key, rows in sweeps}).T
     print(table.droplevel(0).round(1).to_string())
     wide = table[table["span"] >= LEAST_SPAN].drop(columns=["best", "span"])
     by_rig = wide.groupby(level=0, sort=False).mean()
@@ -112,17 +95,9 @@ def summarise(out: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds " + ", ".join(f for f, _ in RIGS.values()))
-    parser.add_argument("--out", type=Path, default=Path("results/selection"))
-    parser.add_argument("--only", default="", metavar="PATTERN", help="regex on the sweeps to run")
-    args = parser.parse_args()
-    args.out.mkdir(parents=True, exist_ok=True)
-    for seed, case in CASES.items():
-        file = args.out / f"{case.name}.csv"
-        if re.search(args.only, case.name) and not file.exists():
-            run(case, args.data, seed).to_csv(file, index=False)
-    summarise(args.out)
+    args = parse_arguments(__doc__, "selection", seeds=None)
+    jobs = {case.name: partial(run, case, args.data, seed) for seed, case in CASES.items()}
+    summarise(run_jobs(jobs, args))
 
 
 if __name__ == "__main__":

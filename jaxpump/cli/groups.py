@@ -1,8 +1,8 @@
-"""Options that `fit` and `sweep` share, declared once and spliced into both commands."""
+"""Groups of options, declared once and spliced into the commands that share them."""
 
 import inspect
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields, is_dataclass
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,12 +17,9 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class DataOptions:
-    """How to read the data, and which of it makes the sources."""
+class FileOptions:
+    """How to read the data."""
 
-    source: o.Source = None
-    where: o.Where = None
-    domain: o.Domain = None
     pattern: o.Pattern = None
     rate: o.Rate = None
     rpm: o.Rpm = None
@@ -33,11 +30,20 @@ class DataOptions:
     label: o.Label = None
 
     def reading(self) -> "ReadOptions":
-        """The options that concern files."""
+        """These options as the readers take them."""
         from jaxpump.data import ReadOptions
 
-        channels = (o.names(self.signal), self.tach, self.pulses_per_rev, self.unit)
-        return ReadOptions(self.pattern, self.rate, self.rpm, *channels, self.label)
+        given = {field.name: getattr(self, field.name) for field in fields(FileOptions)}
+        return ReadOptions(**given | {"signal": o.names(self.signal)})
+
+
+@dataclass(frozen=True)
+class DataOptions(FileOptions):
+    """How to read the data, and which of it makes the sources."""
+
+    source: o.Source = None
+    where: o.Where = None
+    domain: o.Domain = None
 
     def read(self, path: Path, *targets: str | None) -> list["Domains"]:
         """Read the data once, and give its domains for each of `targets`."""
@@ -81,13 +87,13 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     members = {
         name: inspect.signature(parameter.annotation).parameters
         for name, parameter in parameters.items()
-        if parameter.annotation in (DataOptions, TrainingOptions)
+        if is_dataclass(parameter.annotation)
     }
 
     @wraps(command)
     def flat(**options: Any) -> None:
-        for name, fields in members.items():
-            options[name] = parameters[name].annotation(**{f: options.pop(f) for f in fields})
+        for name, group in members.items():
+            options[name] = parameters[name].annotation(**{f: options.pop(f) for f in group})
         command(**options)
 
     shown = [

@@ -1,39 +1,18 @@
 """`jaxpump inspect`."""
 
-from jaxpump.cli.options import (
-    DataPath,
-    Label,
-    Pattern,
-    PulsesPerRev,
-    Rate,
-    Rpm,
-    Signal,
-    Tach,
-    Unit,
-    names,
-)
+from jaxpump.cli.groups import FileOptions, with_groups
+from jaxpump.cli.options import DataPath
 
 
-def inspect(
-    data: DataPath,
-    pattern: Pattern = None,
-    rate: Rate = None,
-    rpm: Rpm = None,
-    signal: Signal = None,
-    tach: Tach = None,
-    pulses_per_rev: PulsesPerRev = 1,
-    unit: Unit = None,
-    label: Label = None,
-) -> None:
+@with_groups
+def inspect(data: DataPath, files: FileOptions) -> None:
     """Show a data set's classes and conditions, and what looks wrong with it."""
     from rich.console import Console
     from rich.table import Table
 
-    from jaxpump.data import ReadOptions
     from jaxpump.workflows.inspect import inspect as inspect_data
 
-    options = ReadOptions(pattern, rate, rpm, names(signal), tach, pulses_per_rev, unit, label)
-    result = inspect_data(data, options)
+    result = inspect_data(data, files.reading())
     console = Console(markup=False, emoji=False, highlight=False)
     table = Table(box=None, pad_edge=False)
     for name in result.table.index.names:

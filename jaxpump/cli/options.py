@@ -19,7 +19,7 @@ Signal = Annotated[
     str | None, Option(help="Variables or columns, by name or glob, separated by commas.")
 ]
 Tach = Annotated[str | None, Option(help="The tachometer or speed channel, by name or glob.")]
-PulsesPerRev = Annotated[int, Option(help="Tachometer pulses in a revolution.")]
+PulsesPerRev = Annotated[int | None, Option(help="Tachometer pulses in a revolution.")]
 Unit = Annotated[str | None, Option(help="Unit of signals that state none, such as bar.")]
 Label = Annotated[
     str | None, Option(help="What to diagnose: a manifest column; valve or leakage for UCI.")
@@ -46,7 +46,7 @@ Scale = Annotated[
 SoftLabels = Annotated[
     str | None, Option(help="simulate, a folder of CFD exports, or a matrix file.")
 ]
-PumpFile = Annotated[Path | None, Option(help="Your pump as TOML, for --soft-labels simulate.")]
+PumpFile = Annotated[Path | None, Option(help="TOML file of the pump to simulate.")]
 Steps = Annotated[int | None, Option(help="Training steps.")]
 Seed = Annotated[int, Option(help="Fixes every random choice.")]
 Settings = Annotated[

@@ -17,7 +17,6 @@ Files = Annotated[
     list[Path],
     Argument(metavar="FILE...", help="Recordings, or data sets as fit takes them."),
 ]
-PulsesPerRev = Annotated[int | None, Option(help="Tachometer pulses in a revolution.")]
 Source = Annotated[
     str | None, Option(help="The source at whose condition the files were taken, such as rpm=900.")
 ]
@@ -31,7 +30,7 @@ def predict(
     rate: o.Rate = None,
     signal: o.Signal = None,
     tach: o.Tach = None,
-    pulses_per_rev: PulsesPerRev = None,
+    pulses_per_rev: o.PulsesPerRev = None,
     unit: o.Unit = None,
     pattern: o.Pattern = None,
     where: o.Where = None,

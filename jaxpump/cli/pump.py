@@ -5,23 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
-from jaxpump.cli.options import (
-    DataPath,
-    Force,
-    Label,
-    Pattern,
-    PulsesPerRev,
-    Rate,
-    Rpm,
-    Signal,
-    Tach,
-    Unit,
-    Where,
-    names,
-)
+from jaxpump.cli.groups import FileOptions, with_groups
+from jaxpump.cli.options import DataPath, Force, PumpFile, Where, names
 from jaxpump.errors import InputError
-
-PumpFile = Annotated[Path | None, Option(help="TOML file of your pump and its states.")]
 
 
 def simulate(
@@ -61,8 +47,10 @@ def simulate(
     echo(f"Wrote simulated recordings, listed in {manifest}")
 
 
+@with_groups
 def calibrate(
     data: DataPath,
+    *,
     out: Annotated[Path, Option(help="TOML file for the fitted pump.")] = Path("pump.toml"),
     target: Annotated[
         str | None, Option(help="Leave out the condition that you will diagnose, such as rpm=600.")
@@ -74,20 +62,12 @@ def calibrate(
     ] = "films,bulk_modulus,line_length",
     pump: PumpFile = None,
     force: Force = False,
-    pattern: Pattern = None,
-    rate: Rate = None,
-    rpm: Rpm = None,
-    signal: Signal = None,
-    tach: Tach = None,
-    pulses_per_rev: PulsesPerRev = 1,
-    unit: Unit = None,
-    label: Label = None,
+    files: FileOptions,
 ) -> None:
     """Fit the pump model to healthy recordings of outlet pressure."""
     from rich.console import Console
     from rich.table import Column, Table
 
-    from jaxpump.data import ReadOptions
     from jaxpump.pump.calibration import members
     from jaxpump.pump.parameters import RANGES
     from jaxpump.workflows.calibrate import calibrate as calibrate_pump
@@ -95,7 +75,7 @@ def calibrate(
     report = calibrate_pump(
         data,
         out,
-        ReadOptions(pattern, rate, rpm, names(signal), tach, pulses_per_rev, unit, label),
+        files.reading(),
         target=target,
         where=where,
         healthy=healthy,
@@ -136,7 +116,7 @@ def soft_labels(
     force: Force = False,
 ) -> None:
     """Compute soft labels from simulated pressure, as a matrix for fit --soft-labels."""
-    from jaxpump.workflows.new_files import new_files
+    from jaxpump.store.new_files import new_files
     from jaxpump.workflows.soft_labels import exported_waveforms, matrix_csv, simulated_waveforms
 
     def speed() -> float:

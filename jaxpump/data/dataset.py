@@ -1,7 +1,7 @@
 """A manifest, a pattern folder or the UCI folder to recordings that belong together."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,12 +36,10 @@ def read_dataset(
         each label. Their rates may differ.
     """
     path, options = Path(path), options or ReadOptions()
-    if path.is_dir() and not options.pattern and not _manifest_in(path) and is_uci(path):
-        return read_uci(path, options)
     recordings: list[Recording] = []
-    for entry in _entries(path, options):
+    for item in list_dataset(path, options):
         try:
-            recording = entry.read(options)
+            recording = item if isinstance(item, Recording) else item.read(options)
             _check_alike(recordings[0] if recordings else recording, recording)
             recordings.append(recording)
         except InputError as error:
@@ -51,24 +49,33 @@ def read_dataset(
     return _one_spelling(recordings)
 
 
-def _manifest_in(folder: Path) -> Path | None:
-    return next((file for file in folder.glob("*") if file.name.lower() == "manifest.csv"), None)
+def list_dataset(
+    path: Path, options: ReadOptions, *, usual_pattern: str | None = None
+) -> Sequence[Entry | Recording]:
+    """What a data set holds: files that are yet to be read, or the UCI rig's cycles.
 
-
-def _entries(path: Path, options: ReadOptions) -> list[Entry]:
+    `usual_pattern` applies to a folder that is nothing else.
+    """
     if not path.exists():
         raise InputError(f"{path} does not exist. Give a manifest or a folder of recordings.")
-    if path.is_dir() and options.pattern:
+    if not path.is_dir():
+        if path.suffix.lower() not in TEXT:
+            raise InputError(
+                f"{path} is not a manifest. Give a CSV file, or a folder and --pattern."
+            )
+        return read_manifest(path)
+    if options.pattern:
         return match_pattern(path, options.pattern)
-    manifest = _manifest_in(path) if path.is_dir() else path
-    if manifest is None:
-        raise InputError(
-            f"{path} has no manifest.csv. Add one, or say what the file names mean, "
-            "as in --pattern '{label}_{rpm}.mat'."
-        )
-    if manifest.suffix.lower() not in TEXT:
-        raise InputError(f"{path} is not a manifest. Give a CSV file, or a folder and --pattern.")
-    return read_manifest(manifest)
+    if manifest := next((f for f in path.glob("*") if f.name.lower() == "manifest.csv"), None):
+        return read_manifest(manifest)
+    if is_uci(path):
+        return read_uci(path, options)
+    if usual_pattern:
+        return match_pattern(path, usual_pattern)
+    raise InputError(
+        f"{path} has no manifest.csv. Add one, or say what the file names mean, "
+        "as in --pattern '{label}_{rpm}.mat'."
+    )
 
 
 def _check_alike(first: Recording, other: Recording) -> None:

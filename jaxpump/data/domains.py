@@ -73,6 +73,11 @@ def varying_conditions(recordings: Iterable[Recording]) -> dict[str, list[str]]:
     return {key: values for key, values in _values(recordings).items() if len(values) > 1}
 
 
+def is_simulated(recording: Recording) -> bool:
+    """Whether it has the condition `origin=simulated`, as the virtual rig's recordings do."""
+    return fixed_conditions([recording]).get("origin") == "simulated"
+
+
 def fixed_conditions(recordings: Iterable[Recording]) -> dict[str, str]:
     """The conditions on which all of `recordings` agree."""
     return {key: values[0] for key, values in _values(recordings).items() if len(values) == 1}

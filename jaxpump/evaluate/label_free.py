@@ -4,15 +4,14 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import entr
 
-_SMALLEST = 1e-30
 _MOST_NEIGHBOURS = 256
 
 
 def mean_entropy(probs: np.ndarray) -> float:
     """Doubt in `[n, classes]` probabilities: 0 if every row is sure, 1 if every row is even."""
-    entropies = -(probs * np.log(np.maximum(probs, _SMALLEST))).sum(axis=1)
-    return float(entropies.mean() / np.log(probs.shape[1]))
+    return float(entr(probs).sum(axis=1).mean() / np.log(probs.shape[1]))
 
 
 def information(probs: np.ndarray) -> float:

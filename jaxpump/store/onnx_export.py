@@ -5,13 +5,13 @@ from dataclasses import asdict
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from jaxpump.errors import InputError
 from jaxpump.inference.diagnoser import Diagnoser
 from jaxpump.models import Extractor
 from jaxpump.signals.views import ORDER_FRAME_REVS, POINTS_PER_REV, SPECTRUM_FRAME
+from jaxpump.store.new_files import new_files
 
 # Old versions, because a device's runtime is seldom new.
 _OPSET, _IR_VERSION = 13, 7
@@ -36,13 +36,6 @@ def export_onnx(
         )
     if find_spec("onnx") is None:
         raise InputError("Exporting needs onnx. Run: pip install 'jaxpump[onnx]'")
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name a file, such as {path / 'model.onnx'}.")
-    if path.exists() and not force:
-        raise InputError(
-            f"{path} already exists. Choose another file, or replace it with --force "
-            "(force=True in Python)."
-        )
     from onnx import checker, helper
 
     from jaxpump.store.onnx_graph import build_graph
@@ -57,7 +50,8 @@ def export_onnx(
     facts = _metadata(model, source)
     helper.set_model_props(proto, {key: json.dumps(value) for key, value in facts.items()})
     checker.check_model(proto, full_check=True)
-    _write(path, proto.SerializeToString())
+    with new_files(path.parent, [path.name], force=force) as scratch:
+        (scratch / path.name).write_bytes(proto.SerializeToString())
 
 
 def _metadata(model: Diagnoser, source: str | None) -> dict[str, Any]:
@@ -75,14 +69,3 @@ def _metadata(model: Diagnoser, source: str | None) -> dict[str, Any]:
         "condition": source or target,
         "simulated": model.metrics["simulated"],
     }
-
-
-def _write(path: Path, content: bytes) -> None:
-    """An old file stays whole until the new one is."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".jaxpump-", dir=path.parent) as scratch:
-            Path(scratch, path.name).write_bytes(content)
-            Path(scratch, path.name).replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path} ({error.strerror}). Choose another.") from error

@@ -8,6 +8,7 @@ from jaxpump.errors import InputError
 from jaxpump.inference.diagnoser import Diagnoser
 from jaxpump.store.bundle import holds_bundle
 from jaxpump.store.checkpoint import save_checkpoint
+from jaxpump.store.new_files import new_files
 
 CHECKPOINT, REPORT, METRICS = "checkpoint", "report.html", "metrics.json"
 
@@ -30,13 +31,11 @@ def check_free(folder: Path, *, force: bool) -> None:
 def write_run(folder: Path, model: Diagnoser, page: str, *, force: bool) -> None:
     """Write a run and touch nothing else in `folder`. An old run stays whole until the last."""
     check_free(folder, force=force)
-    folder.mkdir(parents=True, exist_ok=True)
-    texts = {REPORT: page, METRICS: json.dumps(model.metrics, indent=2, ensure_ascii=False) + "\n"}
-    for name, text in texts.items():
-        (folder / f".{name}.new").write_text(text, encoding="utf-8")
-    save_checkpoint(model, folder / CHECKPOINT)
-    for name in texts:
-        (folder / f".{name}.new").replace(folder / name)
+    metrics = json.dumps(model.metrics, indent=2, ensure_ascii=False) + "\n"
+    with new_files(folder, [REPORT, METRICS], force=True) as scratch:
+        (scratch / REPORT).write_text(page, encoding="utf-8")
+        (scratch / METRICS).write_text(metrics, encoding="utf-8")
+        save_checkpoint(model, folder / CHECKPOINT)
 
 
 def find_checkpoint(path: Path) -> Path:

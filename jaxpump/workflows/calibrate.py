@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxpump.data import ReadOptions, canonical, parse_conditions, read_dataset, select
 from jaxpump.data.conditions import listing
+from jaxpump.data.domains import is_simulated
 from jaxpump.data.messages import naming
 from jaxpump.errors import InputError
 from jaxpump.pump import KINDS, Calibration, Pump, PumpDescription, load_pump, save_pump
@@ -15,7 +16,7 @@ from jaxpump.pump import calibrate as fit_pump
 from jaxpump.pump.calibration import DEFAULT_FIT
 from jaxpump.pump.parameters import PRESSURE, SPEED
 from jaxpump.signals import Cutter, Recording, make_recipe
-from jaxpump.workflows.new_files import new_files
+from jaxpump.store.new_files import new_files
 from jaxpump.workflows.operating_point import measured_speed, pressure_of, speed_of
 
 MAX_CONDITIONS = 48
@@ -82,7 +83,7 @@ def calibrate(
         revolutions = [average_revolution(r, start.pump.pistons) for r in chosen]
         rpm, pressure = list(map(measured_speed, chosen)), list(map(pressure_of, chosen))
         result = fit_pump(start.pump, revolutions, rpm, pressure, fit=fit)
-        simulated = any(r.conditions.get("origin") == "simulated" for r in chosen)
+        simulated = any(map(is_simulated, chosen))
         note = (
             f"Calibrated {', '.join(fit)} on {'simulated' if simulated else 'healthy'} recordings: "
             f"cosine similarity {result.before.mean():.3f} before, {result.after.mean():.3f} after."

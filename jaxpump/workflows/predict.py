@@ -7,12 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from jaxpump.data import ReadOptions, parse_conditions, select
+from jaxpump.data.dataset import list_dataset
 from jaxpump.data.entries import Entry
 from jaxpump.data.formats import TEXT
-from jaxpump.data.manifest import read_manifest
 from jaxpump.data.messages import naming, reading
-from jaxpump.data.pattern import match_pattern
-from jaxpump.data.uci import is_uci, read_uci
 from jaxpump.errors import InputError
 from jaxpump.inference.diagnoser import Diagnoser, Diagnosis
 from jaxpump.signals import Recording
@@ -61,17 +59,10 @@ def _listed(
     path: Path, given: ReadOptions, fitted: ReadOptions
 ) -> Sequence[Path | Entry | Recording]:
     """What `path` holds. Files are left unread, so that a large data set takes little memory."""
-    if not path.is_dir():
-        return read_manifest(path) if _is_manifest(path) else [path]
-    if given.pattern:
-        return match_pattern(path, given.pattern)
-    if manifest := next((f for f in path.glob("*") if f.name.lower() == "manifest.csv"), None):
-        return read_manifest(manifest)
-    if is_uci(path):
-        return read_uci(path, replace(given, signal=given.signal or fitted.signal))
-    if fitted.pattern:
-        return match_pattern(path, fitted.pattern)
-    raise InputError("is a folder without manifest.csv. Give its files, or a --pattern.")
+    if not (path.is_dir() or _is_manifest(path)):
+        return [path]
+    options = replace(given, signal=given.signal or fitted.signal)
+    return list_dataset(path, options, usual_pattern=fitted.pattern)
 
 
 def _is_manifest(path: Path) -> bool:

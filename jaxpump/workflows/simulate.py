@@ -20,7 +20,7 @@ from jaxpump.pump.rig import (
     stream_rig,
 )
 from jaxpump.signals import Channel, Recording
-from jaxpump.workflows.new_files import new_files
+from jaxpump.store.new_files import new_files
 
 MANIFEST = "manifest.csv"
 UNITS = ("MPa", "bar", "kPa", "Pa", "psi")

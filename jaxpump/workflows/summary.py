@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxpump.data.domains import domain_name, fixed_conditions, varying_conditions
+from jaxpump.data.domains import domain_name, varying_conditions
 from jaxpump.evaluate.metrics import classification_scores
 from jaxpump.inference.calibration import tempered
 from jaxpump.inference.diagnoser import Diagnoser
@@ -21,9 +21,7 @@ def summarise_fit(model: Diagnoser, prepared: Prepared, config: Config, run: Run
     task, view = prepared.task, prepared.view
     windowed, classes = view.windowed, task.classes
     metrics: dict[str, Any] = {
-        "simulated": any(
-            fixed_conditions([r]).get("origin") == "simulated" for r in task.recordings
-        ),
+        "simulated": task.simulated,
         "classes": list(classes),
         "method": config.method,
         "seed": int(config.seed),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from jaxpump.data.conditions import canonical, listing, natural_key
-from jaxpump.data.domains import MOST_SOURCES, domain_name, fixed_conditions
+from jaxpump.data.domains import MOST_SOURCES, domain_name, fixed_conditions, is_simulated
 from jaxpump.errors import InputError
 from jaxpump.signals import Recording
 
@@ -32,6 +32,11 @@ class Task:
         """Those of every domain; none if the task is made of arrays."""
         domains = [*self.sources.values(), self.target]
         return [r for domain in domains if _are_recordings(domain) for r in domain]
+
+    @property
+    def simulated(self) -> bool:
+        """Whether any recording is."""
+        return any(map(is_simulated, self.recordings))
 
     @property
     def source_conditions(self) -> dict[str, dict[str, str]]:

@@ -1,5 +1,4 @@
 import json
-import os
 import re
 import sys
 from dataclasses import replace
@@ -19,7 +18,6 @@ from jaxpump.models import DEFAULT_NETWORK, PAPER_NETWORK, Block, Extractor, Net
 from jaxpump.signals import VIEWS, Channel, Recording, make_recipe
 from jaxpump.store.onnx_export import export_onnx
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
 
@@ -148,7 +146,7 @@ def test_a_device_gets_the_same_diagnosis(model, device, path, label):
 
 def test_an_existing_file_needs_force(model, path):
     path.write_text("mine")
-    with pytest.raises(jaxpump.InputError, match=r"already exists.*--force"):
+    with pytest.raises(jaxpump.InputError, match=r"already holds.*--force"):
         model.export(path)
     with pytest.raises(jaxpump.InputError, match="is a folder"):
         model.export(path.parent, force=True)

@@ -13,8 +13,8 @@ import pandas as pd
 from jaxpump.errors import InputError
 from jaxpump.report.spreadsheet import write_rows
 from jaxpump.store.bundle import holds_bundle
+from jaxpump.store.new_files import new_files
 from jaxpump.store.run_folder import CHECKPOINT, METRICS, REPORT, check_free
-from jaxpump.workflows.new_files import new_files
 
 FORMAT_VERSION = 1
 HEADER, PROGRESS, RESULTS, RANKING = "sweep.json", "progress.jsonl", "results.csv", "ranking.csv"

@@ -9,7 +9,7 @@ import jax
 
 from jaxpump.data import ReadOptions
 from jaxpump.data.conditions import listing
-from jaxpump.data.domains import Domains, domain_name, fixed_conditions
+from jaxpump.data.domains import Domains, domain_name
 from jaxpump.errors import InputError, TrainingError
 from jaxpump.evaluate.label_free import DEFAULT_RULE, RULES
 from jaxpump.store.run_folder import REPORT
@@ -109,7 +109,7 @@ def sweep(
         keep=lambda chunk: store(lambda folder: folder.keep(chunk)),
         progress=progress,
     )
-    if any(_simulated(task) for task in tasks.values()):
+    if any(task.simulated for task in tasks.values()):
         runs["simulated"] = ranking["simulated"] = True
     store(lambda folder: folder.write(RESULTS, runs))
     store(lambda folder: folder.write(RANKING, ranking))
@@ -168,10 +168,6 @@ def _check_options(tasks: Mapping[str, Task], swept: list[str], held_out: Any, w
             raise InputError("Give held_out as a pair (windows, labels).")
     if not (width is None or (isinstance(width, Integral) and width > 0)):
         raise InputError(f"width is {width!r}. Give a whole number of at least 1.")
-
-
-def _simulated(task: Task) -> bool:
-    return any(fixed_conditions([r]).get("origin") == "simulated" for r in task.recordings)
 
 
 def _save(result: SweepResult, folder: SweepFolder, targets: list[str]) -> None:

@@ -18,7 +18,7 @@ def new_files(folder: Path, names: Sequence[str], *, force: bool) -> Iterator[Pa
         if not force and (taken := [name for name in names if (folder / name).exists()]):
             raise InputError(
                 f"{folder.absolute()} already holds {listing(taken, 3)}. "
-                "Choose another --out, or replace with --force."
+                "Choose another --out, or replace with --force (force=True in Python)."
             )
         folder.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".jaxpump-", dir=folder) as scratch:
