@@ -1,7 +1,7 @@
 """The host loop behind `fit` and `sweep`: runs side by side, a chunk of steps at a time."""
 
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -13,6 +13,7 @@ from jaxpump.train import finish as finish_run
 from jaxpump.train import init as init_run
 
 CHUNK_STEPS = 100
+MOST_PROGRAMS = 24
 
 Progress = Callable[[str, int, int], None]
 """Told the stage, how much of it is done, and its total."""
@@ -43,7 +44,8 @@ class Driver:
     def __init__(self, plan: Plan, data: Data, devices: Sequence[Any], width: int = 1):
         self._shape = (len(devices), width)
         self.capacity = len(devices) * width
-        self._init, self._advance, self._finish = _programs(plan, tuple(devices), width)
+        sizes = (data.windows.shape, data.labels.shape, data.draws.shape)
+        self._init, self._advance, self._finish = _programs(plan, tuple(devices), width, sizes)
         copies = jax.tree.map(lambda a: np.broadcast_to(a, (len(devices), *a.shape)), data)
         self._data = _on_each(devices, _identity)(copies)
         # Without the validation windows, whose number varies, `fit` and `sweep` share a program.
@@ -83,9 +85,16 @@ class Driver:
         )
 
 
-@lru_cache(maxsize=16)
-def _programs(plan: Plan, devices: tuple[Any, ...], width: int) -> list[Callable[..., Any]]:
+@cache
+def _programs(
+    plan: Plan, devices: tuple[Any, ...], width: int, _sizes: tuple[Any, ...]
+) -> list[Callable[..., Any]]:
     """`init`, `advance` and `finish` for stacked runs. Each takes the data last."""
+    # pmap never frees what it compiled. Each size of data adds hundreds of memory mappings, and
+    # after some seventy the process would die at Linux's limit.
+    if _programs.cache_info().currsize >= MOST_PROGRAMS:
+        _programs.cache_clear()
+        jax.clear_caches()
     singles: list[Callable[..., Any]] = [
         lambda hyper, _: init_run(plan, hyper),
         lambda state, hyper, data: advance_run(plan, state, hyper, data, CHUNK_STEPS),
