@@ -18,6 +18,7 @@ GRID = {"learning_rate": [5e-4, 2e-3, 5e-3, 1e-2], "trade_off": [0.01, 0.05, 0.2
 SEEDS, RUNS = 4, 64
 WINDOWS_PER_CLASS = 81
 CORES = cpu_count()
+CONFIG = jaxpump.Config.paper(network=jaxpump.models.PAPER_NETWORK)
 
 
 def simulated_task() -> tuple[list, np.ndarray, tuple]:
@@ -46,7 +47,7 @@ def jaxpump_sweep(task: tuple, options: dict) -> tuple[float, float, object]:
     """Seconds, peak megabytes and the ranking."""
     sweep, (sources, target, test) = jaxpump.sweep, task
     start = time.perf_counter()
-    result = sweep(sources, target, jaxpump.Config.paper, grid=GRID, held_out=test, **options)
+    result = sweep(sources, target, CONFIG, grid=GRID, held_out=test, **options)
     seconds = time.perf_counter() - start
     assert not result.ranking["failed"].any(), "A run that stops early would flatter the timing"
     return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, result.ranking
@@ -63,7 +64,7 @@ def torch_runs(task: tuple, kind: str, runs: int, everyone) -> list[float]:
     from benchmarks import twin
 
     torch.set_num_threads(1)
-    config, (sources, target, test) = jaxpump.Config.paper(), task
+    config, (sources, target, test) = CONFIG, task
     kept = np.arange(len(target)) % WINDOWS_PER_CLASS < np.ceil(0.8 * WINDOWS_PER_CLASS)
     training = [(x[kept], np.unique(y, return_inverse=True)[1][kept]) for x, y in sources]
     data = jaxpump.train.make_data(training, target, balance=False)

@@ -54,7 +54,7 @@ class Variant(NamedTuple):
     sources: tuple[int, ...] = (0, 1)
     discrepancy: Discrepancy | None = None
     trade_off: float | None = None
-    # The paper gives no layers, and the DA-CNN trunk fails on the sources' own validation windows.
+    # What `--recipe paper` chooses for windows that start on a tachometer pulse.
     network: Network = DEFAULT_NETWORK
 
 

@@ -85,7 +85,7 @@ def make_case(
 
 
 def cases() -> Iterator[Case]:
-    yield make_case("step_mssa_48x1x720", Config.paper("mssa"), 720, 1, 2, 4)
+    yield make_case("step_mssa_48x1x720", Config.paper(network=PAPER_NETWORK), 720, 1, 2, 4)
     yield make_case("step_da_cnn_128x2x1024", Config.paper("da-cnn"), 1024, 2, 1, 4)
     for view, points, *sizes in (("order", SPECTRAL_POINTS, 1, 2, 7), ("cycles", 60, 2, 3, 4)):
         config = Config(network=default_network(points))

@@ -9,6 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 _MOST_VOTERS = 2048
+# A class counts in full once it has this much of an even share of the target.
+_PRESENT_SHARE = 0.25
+_LEAST_PRIOR = 1e-3
 
 
 class Data(NamedTuple):
@@ -21,6 +24,7 @@ class Data(NamedTuple):
             Rows are in class order and repeat in proportion to their weight.
         voters: Equally many rows of each domain, on which the vote is measured.
         validation: Source windows kept out of training.
+        prior: For each class, near 1 if the target seems to hold it and near 0 if not.
     """
 
     windows: jax.Array
@@ -28,6 +32,7 @@ class Data(NamedTuple):
     draws: jax.Array
     voters: jax.Array
     validation: jax.Array
+    prior: jax.Array | None = None
 
     @property
     def has_target(self) -> bool:
@@ -47,11 +52,13 @@ class Batch(NamedTuple):
         sources: `[sources, n, points, channels]`.
         labels: `[sources, n]`.
         target: `[m, points, channels]`, or `None` to align the sources with each other.
+        prior: `[classes]`; multiplies the heads' guesses on the target, which weigh LMMD.
     """
 
     sources: jax.Array
     labels: jax.Array
     target: jax.Array | None
+    prior: jax.Array | None = None
 
 
 def make_data(
@@ -69,7 +76,8 @@ def make_data(
         target: Unlabelled windows, if any.
         validation: Windows that `finish` should also predict.
         balance: Draw classes equally often.
-        target_clusters: A label-free guess at each target window's class, to balance by.
+        target_clusters: A label-free guess at each target window's class. Batches are balanced
+            by it, and LMMD draws no window towards a class that it lacks.
     """
     parts = [np.asarray(x, np.float32) for x, _ in sources]
     labels = np.concatenate([np.asarray(y, np.int32) for _, y in sources])
@@ -94,7 +102,15 @@ def make_data(
             np.stack([_spread(*d, min(*sizes, _MOST_VOTERS), False) for d in domains])
         ),
         validation=jnp.asarray(windows[:0] if validation is None else validation, jnp.float32),
+        prior=None if target_clusters is None else _prior(target_clusters, labels.max() + 1),
     )
+
+
+def _prior(guesses: ArrayLike, classes: int) -> jax.Array:
+    """An early guess of an absent class would confirm itself, as LMMD pulls windows towards it."""
+    shares = np.bincount(np.asarray(guesses), minlength=classes) / np.size(guesses)
+    presence = np.minimum(shares * classes / _PRESENT_SHARE, 1)
+    return jnp.asarray(np.float32(presence + _LEAST_PRIOR))
 
 
 def _spread(rows: np.ndarray, classes: np.ndarray, count: int, balance: bool) -> np.ndarray:
@@ -115,4 +131,4 @@ def draw_batch(key: jax.Array, data: Data, size: int) -> Batch:
     rows = jnp.take_along_axis(data.draws, picks, axis=1, mode="promise_in_bounds")
     source_rows = rows[: data.sources]
     target = data.windows[rows[-1]] if data.has_target else None
-    return Batch(data.windows[source_rows], data.labels[source_rows], target)
+    return Batch(data.windows[source_rows], data.labels[source_rows], target, data.prior)

@@ -171,12 +171,12 @@ class Config:
 
 
 _PAPERS: dict[str, Any] = {
-    "network": PAPER_NETWORK,
     "overlap": False,
     "align": False,
     "balance": False,
     "noise": 0.0,
 }
+# This paper gives no layers, so the network is chosen to suit the windows.
 _MSSA_PAPER = _PAPERS | {
     "view": "angle",
     "validation_share": 0.2,
@@ -191,6 +191,7 @@ _MSSA_PAPER = _PAPERS | {
     "dropout": 0.0,
 }
 _DA_CNN_PAPER = _PAPERS | {
+    "network": PAPER_NETWORK,
     "view": "time",
     "scale": "source",
     "validation_share": 0.3,

@@ -69,7 +69,7 @@ def forward(
     classification = soft_cross_entropy(logits, truth).mean(axis=1).sum()
 
     distances, weights = _distances(
-        plan, params, hyper, source_features, batch.labels, features[sources * size :]
+        plan, params, hyper, source_features, batch, features[sources * size :]
     )
     terms = {"classification": classification, "discrepancy": distances.sum()}
     return terms, Readings(weights, source_features.var(axis=1).mean())
@@ -80,7 +80,7 @@ def _distances(
     params: Params,
     hyper: Hyper,
     sources: jax.Array,
-    labels: jax.Array,
+    batch: Batch,
     target: jax.Array,
 ) -> tuple[jax.Array, jax.Array]:
     """Each source's discrepancy and vote weight on one batch."""
@@ -89,11 +89,14 @@ def _distances(
     if plan.discrepancy is None or (count == 1 and not len(target)):
         return jnp.zeros_like(even), even
     measure = partial(plan.discrepancy, **hyper.discrepancy_settings)
-    source_probs = jax.nn.one_hot(labels, plan.heads.classes, dtype=sources.dtype)
+    source_probs = jax.nn.one_hot(batch.labels, plan.heads.classes, dtype=sources.dtype)
     if not len(target):
         neighbours, neighbour_probs = (jnp.roll(a, 1, axis=0) for a in (sources, source_probs))
         return jax.vmap(measure)(sources, neighbours, source_probs, neighbour_probs), even
     target_probs = head_probs(plan.heads, params["heads"], target)
+    if batch.prior is not None:
+        target_probs *= batch.prior
+        target_probs /= target_probs.sum(axis=-1, keepdims=True)
     if not plan.target_gradient:
         target_probs = jax.lax.stop_gradient(target_probs)
     distances = jax.vmap(measure, (0, None, 0, 0))(sources, target, source_probs, target_probs)

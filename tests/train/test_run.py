@@ -124,3 +124,16 @@ def test_a_source_that_shares_no_class_gets_no_vote():
     np.testing.assert_allclose(train.vote_weights(jnp.array([3.0, 0.0]), sources, target), [1, 0])
     weights = train.vote_weights(jnp.array([np.log(3), 0.0]), target, target)
     np.testing.assert_allclose(weights, [0.25, 0.75], rtol=1e-6)
+
+
+@pytest.mark.parametrize(("guesses", "least", "most"), [(LABELS, 0.2, 0.5), (LABELS % 2, 0, 0.01)])
+def test_the_target_is_not_drawn_towards_a_class_that_it_lacks(guesses, least, most):
+    def share_of_last_class(source, target, source_probs, target_probs):
+        return target_probs[:, -1].mean()
+
+    config = replace(CONFIG, discrepancy=share_of_last_class, noise=0.0)
+    data = train.make_data([(domain(0), LABELS)], 0 * domain(0), target_clusters=guesses)
+    plan, hyper = train.make_plan(config, data), train.make_hyper(config, data)
+    batch = train.draw_batch(jax.random.key(0), data, 6)
+    terms = train.loss_terms(plan, train.init(plan, hyper).params, hyper, batch)
+    assert least < terms["discrepancy"] < most
