@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, to keep `--help` quick."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -32,6 +34,9 @@ for command in (
 
 def main() -> None:
     """Run a command, and show what users can act on as one line."""
+    # Imports make many objects and no garbage, and searching them took a tenth of a fit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except JaxpumpError as error:
