@@ -54,6 +54,7 @@ class Variant(NamedTuple):
     sources: tuple[int, ...] = (0, 1)
     discrepancy: Discrepancy | None = None
     trade_off: float | None = None
+    optimizer: str = PAPER.optimizer
     # What `--recipe paper` chooses for windows that start on a tachometer pulse.
     network: Network = DEFAULT_NETWORK
 
@@ -77,6 +78,9 @@ CONTROLS = {
     "MSSA, lambda 0.2": Variant("mssa", trade_off=0.2),
     "MSSA + smoothing, lambda 0.2": Variant("mssa", smoothed, trade_off=0.2),
     "MSSA + SL, lambda 0.2": Variant("mssa", simulated, trade_off=0.2),
+    "MSSA, Adam": Variant("mssa", optimizer="adam"),
+    "MSSA + smoothing, Adam": Variant("mssa", smoothed, optimizer="adam"),
+    "MSSA + SL, Adam": Variant("mssa", simulated, optimizer="adam"),
     "Oracle, trained on target labels": Variant("source-only", sources=(TARGET,)),
     "MSSA, DA-CNN trunk": Variant("mssa", network=PAPER_NETWORK),
 }
@@ -84,7 +88,7 @@ CONTROLS = {
 
 def run(task: Task, variant: Variant, seed: int, epochs: int) -> tuple[dict, dict]:
     """Train on the first 80 % of every training recording, and score the test recordings."""
-    parts = {name: getattr(variant, name) for name in ("discrepancy", "trade_off", "network")}
+    parts = {k: v for k, v in variant._asdict().items() if k not in ("method", "labels", "sources")}
     config = Config.paper(variant.method, epochs=epochs, seed=seed, **parts)
     kept = np.arange(len(LABELS)) % PER_CLASS < (1 - config.validation_share) * PER_CLASS
     chosen = np.stack([*task.sources, task.target])[list(variant.sources)]

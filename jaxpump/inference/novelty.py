@@ -15,6 +15,7 @@ from jaxpump.inference.prototypes import (
 )
 
 UNCERTAIN_ABOVE = 0.64
+_OUTLIER_FACTOR = 10
 
 
 class Novelty(NamedTuple):
@@ -55,8 +56,18 @@ def fit_novelty(prototypes: Prototypes, target: Examples | None) -> Novelty:
     offset, covariance = np.zeros(prototypes.centres.shape[1]), prototypes.shift
     # One class alone would pass any oddity off as the condition's offset.
     if target is not None and len(np.unique(labels := stretch_labels(target))) > 1:
-        offset, misfit = offset_and_misfit(stretch_points(target), labels, prototypes.centres)
+        points = stretch_points(target)
+        usual = _usual(prototypes, points, labels)
+        offset, misfit = offset_and_misfit(points[usual], labels[usual], prototypes.centres)
         covariance = prototypes.scatter + np.diag(misfit)
     precision = np.linalg.inv(covariance)
     offsets = np.vstack([prototypes.offsets, offset])
     return Novelty(prototypes.centres, offsets, precision, np.sum(precision * prototypes.within))
+
+
+def _usual(prototypes: Prototypes, points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Which points are not far off their class. An unknown fault must not widen its own limits."""
+    offset, _ = offset_and_misfit(points, labels, prototypes.centres)
+    left = points - offset - prototypes.centres[labels]
+    distances = np.sum(left * np.linalg.solve(prototypes.scatter, left.T).T, axis=1)
+    return distances <= _OUTLIER_FACTOR * np.median(distances)
