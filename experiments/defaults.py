@@ -103,7 +103,7 @@ def job(scenario, task, args) -> Iterator[dict]:
 
 def summarise(rows: pd.DataFrame) -> pd.Series:
     summary = {}
-    if rows["score"].notna().any():
+    if "score" in rows and rows["score"].notna().any():
         by_task = rows.groupby("task")["score"].mean()
         summary = {
             "mean": by_task.mean(),

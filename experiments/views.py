@@ -13,7 +13,7 @@ from jaxpump.workflows.prepare import prepare
 from jaxpump.workflows.task import make_task
 
 VIEWS = ("order", "spectrum", "ripple")
-RULES = ("validation", "transfer", "clarity", "product", "information")
+RULES = ("validation", "transfer", "clarity", "product", "default", "information")
 
 
 def job(task: Task, only: str | None, args) -> Iterator[dict]:
@@ -27,7 +27,8 @@ def job(task: Task, only: str | None, args) -> Iterator[dict]:
             "view": view,
             "accuracy": 100 * model.metrics["target"]["balanced_accuracy"],
             "information": information(model.predict_proba(prepared.view.windowed.target.windows)),
-            "product": probe.score,
+            "product": probe.validation * probe.transfer * probe.clarity,
+            "default": probe.score,
         } | {rule: getattr(probe, rule) for rule in ("validation", "transfer", "clarity")}
 
 

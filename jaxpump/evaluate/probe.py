@@ -13,6 +13,8 @@ from jaxpump.inference.prototypes import Prototypes, fit_prototypes, stretch_poi
 _MOST_HELD_OUT = 3
 # Where no view places the target clearly, the other scores must still rank them.
 _LEAST_CLARITY = 0.1
+# No adaptation mends errors on the sources themselves, while mere noise lowers clarity.
+_POWERS = (3, 1, 0.5)
 
 
 class Probe(NamedTuple):
@@ -32,8 +34,9 @@ class Probe(NamedTuple):
 
     @property
     def score(self) -> float:
-        """The product of the scores that the data allows: a view must pass every test."""
-        return float(np.prod([score for score in self[:3] if score is not None]))
+        """A weighted product of the scores that the data allows: a view must pass every test."""
+        powers = zip(self[:3], _POWERS, strict=True)
+        return float(np.prod([score**power for score, power in powers if score is not None]))
 
 
 def probe(

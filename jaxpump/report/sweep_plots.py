@@ -39,7 +39,7 @@ def plot_score(runs: pd.DataFrame, name: str, *, ax: "Axes | None" = None) -> "A
     ax.margins(0.08)
     ax.ticklabel_format(axis="y", useOffset=False)
     ax.spines[["top", "right"]].set_visible(False)
-    ax.legend(frameon=False, fontsize="small")
+    ax.legend(fontsize="small")  # The frame tells its dot from those of the runs.
     return ax
 
 
