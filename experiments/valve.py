@@ -57,6 +57,10 @@ class Task(NamedTuple):
         return train.make_data([source], target, balance=False)
 
 
+def _never(cycle: Recording) -> bool:
+    return False
+
+
 def read_parts(folder: Path) -> list[list[Recording]]:
     """The cycles of each of `Task`'s parts. No run of like cycles is in two of them."""
     recordings = jaxpump.read_dataset(folder, jaxpump.ReadOptions(signal=SIGNALS, label="valve"))
@@ -64,9 +68,9 @@ def read_parts(folder: Path) -> list[list[Recording]]:
         recordings, sources=["accumulator=130"], target="accumulator=90"
     )
     config, [source] = Config.paper("da-cnn"), sources.values()
-    kept, held = split_source(source, config.validation_share, cut=False)
-    halves = split_source(held, 0.5, cut=False)
-    return [kept, *halves, *split_target(target, config.test_share, len(CLASSES), cut=False)]
+    kept, held = split_source(source, config.validation_share, cut=_never)
+    halves = split_source(held, 0.5, cut=_never)
+    return [kept, *halves, *split_target(target, config.test_share, len(CLASSES), cut=_never)]
 
 
 def make_task(parts: Sequence[Sequence[Recording]], protocol: str) -> Task:

@@ -33,7 +33,7 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
     plt.close("all")
 
 
-@pytest.mark.parametrize("line", commands())
+@pytest.mark.parametrize("line", list(commands()))
 def test_commands_take_the_options_shown(line):
     name, *arguments = shlex.split(line, comments=True)
     context = typer.main.get_command(app).commands[name].make_context(name, arguments)

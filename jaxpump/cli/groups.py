@@ -34,7 +34,8 @@ class FileOptions:
         from jaxpump.data import ReadOptions
 
         given = {field.name: getattr(self, field.name) for field in fields(FileOptions)}
-        return ReadOptions(**given | {"signal": o.names(self.signal)})
+        given["signal"] = o.names(self.signal)
+        return ReadOptions(**given)
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     members = {
         name: inspect.signature(parameter.annotation).parameters
         for name, parameter in parameters.items()
-        if is_dataclass(parameter.annotation)
+        if isinstance(parameter.annotation, type) and is_dataclass(parameter.annotation)
     }
 
     @wraps(command)

@@ -136,7 +136,7 @@ class Diagnoser:
         The fit's rate and speed only fill in for a file that does not state its own.
         """
         given = {name: value for name, value in options.items() if value not in (None, ())}
-        own = replace(self.reading, **{"rate": None, "rpm": None, "label": None} | given)
+        own = replace(replace(self.reading, rate=None, rpm=None, label=None), **given)
         read = file.read if isinstance(file, Entry) else partial(read_recording, file)
         try:
             recording = read(replace(own, rate=own.rate or self.reading.rate))

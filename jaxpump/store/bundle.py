@@ -22,7 +22,7 @@ def digest(arrays: Any, facts: Any = None) -> str:
     for path, leaf in jax.tree.leaves_with_path(arrays):
         array = np.ascontiguousarray(leaf)
         total.update(f"{jax.tree_util.keystr(path)} {array.dtype} {array.shape}".encode())
-        total.update(array)
+        total.update(array.data)
     return total.hexdigest()
 
 

@@ -24,7 +24,7 @@ AnyDiagnoser = TypeVar("AnyDiagnoser", bound=Diagnoser)
 def config_facts(config: Config) -> dict[str, Any]:
     """`config` as JSON data. Code of the user's own is only named."""
     facts = {field.name: getattr(config, field.name) for field in fields(config)}
-    function = config.discrepancy
+    function: Any = config.discrepancy
     return facts | {
         "network": config.network and asdict(config.network),
         "extractor": config.extractor and type(config.extractor).__name__,

@@ -152,9 +152,11 @@ class Config:
     def paper(cls, method: str = "mssa", **changes: Any) -> Self:
         """The recipe of the paper that `method` comes from, with any `changes`."""
         recipe = _DA_CNN_PAPER if method in ("da-cnn", "sk-mmd") else _MSSA_PAPER
-        rate = {"learning_rate": 5e-3} if method == "dan" else {}
-        length = {"epochs": None} if "steps" in changes else {}
-        return cls(method=method, **(recipe | rate | length | changes))
+        if method == "dan":
+            recipe = recipe | {"learning_rate": 5e-3}
+        if "steps" in changes:
+            recipe = recipe | {"epochs": None}
+        return cls(method=method, **recipe | changes)
 
     @property
     def adapts(self) -> bool:
@@ -177,7 +179,7 @@ _PAPERS: dict[str, Any] = {
     "noise": 0.0,
 }
 # This paper gives no layers, so the network is chosen to suit the windows.
-_MSSA_PAPER = _PAPERS | {
+_MSSA_PAPER: dict[str, Any] = _PAPERS | {
     "view": "angle",
     "validation_share": 0.2,
     "test_share": 0.5,
@@ -190,7 +192,7 @@ _MSSA_PAPER = _PAPERS | {
     "decay_after": 0.5,
     "dropout": 0.0,
 }
-_DA_CNN_PAPER = _PAPERS | {
+_DA_CNN_PAPER: dict[str, Any] = _PAPERS | {
     "network": PAPER_NETWORK,
     "view": "time",
     "scale": "source",

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import jax
 import numpy as np
 
 from jaxpump.data import ReadOptions
@@ -36,11 +37,12 @@ def assemble(
         raise TrainingError(fault.format(step=int(run.state.step)))
     windowed, classes = prepared.view.windowed, len(prepared.task.classes)
     extractor = prepared.plan(config).extractor
-    network = TrainedNetwork(extractor, run.state.params, run.outcome.source_weights)
+    outcome = jax.device_get(run.outcome)
+    network = TrainedNetwork(extractor, run.state.params, outcome.source_weights)
 
     domains = list(windowed.sources)
     if windowed.target is not None:
-        domains.append(windowed.target._replace(labels=run.outcome.target_probs.argmax(axis=1)))
+        domains.append(windowed.target._replace(labels=outcome.target_probs.argmax(axis=1)))
 
     def features(domain: int, rows: np.ndarray | slice) -> np.ndarray:
         return network(prepared.scaling.apply(domains[domain].windows[rows], domain))[0]
@@ -59,7 +61,7 @@ def assemble(
         sources=prepared.task.source_conditions,
         scaling=prepared.scaling,
         network=network,
-        temperature=fit_temperature(run.outcome.validation_probs, prepared.validation_labels),
+        temperature=fit_temperature(outcome.validation_probs, prepared.validation_labels),
         novelty=fit_novelty(fit_prototypes(seen[:count], classes), target),
         novelty_reads="windows" if prepared.fixed_phase else "features",
         record=Record(

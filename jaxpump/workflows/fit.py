@@ -82,4 +82,4 @@ def with_settings(config: Config, settings: dict[str, Any]) -> Config:
         if name not in known:
             near = ", ".join(get_close_matches(name, known) or known)
             raise InputError(f"Unknown setting '{name}'. Use one of {near}.")
-    return replace(config, **({"epochs": None} if "steps" in settings else {}) | settings)
+    return replace(replace(config, epochs=None) if "steps" in settings else config, **settings)

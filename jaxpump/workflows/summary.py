@@ -40,7 +40,7 @@ def summarise_fit(model: Diagnoser, prepared: Prepared, config: Config, run: Run
     if prepared.soft_labels:
         metrics["soft_labels"] = np.asarray(prepared.hyper(config).soft_labels).tolist()
     if len(labels := prepared.validation_labels):
-        probs = tempered(run.outcome.validation_probs, model.temperature)
+        probs = tempered(np.asarray(run.outcome.validation_probs), model.temperature)
         metrics["validation"] = classification_scores([classes[i] for i in labels], probs, classes)
     metrics |= score_recordings(model, windowed.held_out)
     if task.recordings and task.target:
@@ -85,7 +85,7 @@ def _domains(prepared: Prepared) -> list[dict[str, Any]]:
         lacking = [label for index, label in enumerate(task.classes) if not counts[index]]
         domains.append(describe(name, "source", group, len(labels)) | {"lacks": lacking})
     if windowed.target is not None:
-        name = recorded and domain_name(task.target, task.recordings)
+        name = domain_name(task.target, task.recordings) if recorded else ""
         domains.append(
             describe(name or "target", "target", task.target, len(windowed.target.windows))
         )

@@ -83,7 +83,7 @@ def make_task(sources: Sources, target: Any) -> Task:
         by_condition = [domain_name(group, everything) for group in groups]
         if all(by_condition) and len(set(by_condition)) == len(groups):
             names = by_condition
-    named = dict(zip(names, groups, strict=True))
+    named: dict[str, Any] = dict(zip(names, groups, strict=True))
     labels = {
         name: [r.label for r in group] if recorded else np.ravel(group[1]).tolist()
         for name, group in named.items()

@@ -166,7 +166,7 @@ def _check_options(tasks: Mapping[str, Task], swept: list[str], held_out: Any, w
             raise InputError("held_out is for one target of arrays. Label the recordings instead.")
         if not (isinstance(held_out, tuple | list) and len(held_out) == 2):
             raise InputError("Give held_out as a pair (windows, labels).")
-    if not (width is None or (isinstance(width, Integral) and width > 0)):
+    if not (width is None or (isinstance(width, Integral) and int(width) > 0)):
         raise InputError(f"width is {width!r}. Give a whole number of at least 1.")
 
 
