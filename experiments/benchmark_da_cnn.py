@@ -81,20 +81,21 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--epochs", type=int, default=Config.paper("da-cnn").epochs)
     args = parser.parse_args(arguments)
     config = Config.paper("da-cnn", epochs=args.epochs)
-    # Or the children would read their programs from a cache instead of compiling them.
-    os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
-    with TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch, TemporaryDirectory() as cache:
+        # The first child compiles its programs, and the second reads them.
+        os.environ["JAX_COMPILATION_CACHE_DIR"] = cache
+        os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
         folder = args.data or Path(scratch)
         if args.data is None:
             # A child's peak memory starts from its parent's, so the parent stays small.
             in_fresh_process(partial(write_archive, folder))
-        sides = {"jaxpump": ours, "stock PyTorch": stock}
+        sides = {"jaxpump, cold": ours, "jaxpump, warm": ours, "stock PyTorch": stock}
         found = {n: in_fresh_process(partial(measure, s, folder, config)) for n, s in sides.items()}
     table = pd.DataFrame(found)
     print(table.T.round(2).to_string())
-    ratios = table["stock PyTorch"] / table["jaxpump"]
-    print(f"Training, with compiling: {ratios['train s']:.2f}x as fast")
-    print(f"With reading too: {ratios['total s']:.2f}x as fast")
+    for name in list(sides)[:2]:
+        ratios = table["stock PyTorch"] / table[name]
+        print(f"{name}: {ratios['train s']:.2f}x as fast; with reading, {ratios['total s']:.2f}x")
 
 
 if __name__ == "__main__":
