@@ -153,7 +153,7 @@ class Timing:
             else:
                 seconds.append((first + rows) / np.float64(row_rate))
             total += len(rows)
-            lead = min(lead, first + rows[0]) if len(rows) else lead
+            lead = min(lead, first + int(rows[0])) if len(rows) else lead
         tail = len(time.samples) - count if time else 0
         if total < 2 or max(lead, tail) > 2 * (count - lead) / (total - 1):
             raise column.blank_error()

@@ -1,7 +1,6 @@
 """Labelled windows summarised per source and class: `median = class centre + source offset`."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -94,6 +93,9 @@ def offset_and_misfit(
     Both are quantiles, so that odd cycles or an unknown fault cannot make themselves ordinary.
     """
     weights, left = class_balanced_weights(labels), means - centres[labels]
-    quantile = partial(np.quantile, axis=0, weights=weights, method="inverted_cdf")
+
+    def quantile(values: np.ndarray, share: float) -> np.ndarray:
+        return np.asarray(np.quantile(values, share, 0, weights=weights, method="inverted_cdf"))
+
     offset = quantile(left, 0.5)
     return offset, quantile((left - offset) ** 2, _MISFIT_QUANTILE)

@@ -167,7 +167,7 @@ class Diagnoser:
         every = np.concatenate(probs)
         mean = every.mean(axis=0)
         best = int(mean.argmax())
-        novelty = self.novelty.score(np.divide(total, len(every)), len(every), best, domain)
+        novelty = self.novelty.score(np.asarray(total) / len(every), len(every), best, domain)
         uncertain = bool(novelty > UNCERTAIN_ABOVE or mean[best] < _LEAST_CONFIDENCE)
         verdict = (self.classes[best], float(mean[best]), uncertain, novelty)
         return Diagnosis(recording.name, *verdict, every, np.concatenate(starts))

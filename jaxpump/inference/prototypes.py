@@ -50,7 +50,7 @@ def fit_prototypes(sources: Sequence[Examples], classes: int) -> Prototypes:
     """Fit the model to labelled sources."""
     cells = fit_cells([s._replace(windows=summarise(s.windows)) for s in sources], classes)
     covariances = (r.T @ r / len(r) for r in map(flatten, cells.residuals))
-    within = np.divide(sum(covariances), len(cells.residuals))
+    within = np.asarray(sum(covariances)) / len(cells.residuals)
     misfits, shifts, noise = flatten(cells.misfits), flatten(cells.shifts), cells.noise.ravel()
     # Few conditions give few directions of change, so part of each is spread over the diagonal.
     shrinkage = noise + np.minimum((misfits**2).sum(axis=0), _MISFIT_CAP * noise)

@@ -70,5 +70,6 @@ def _order_statistic(values: jax.Array, rank: int) -> jax.Array:
         below = jnp.sum(bits < (found | bit), dtype=jnp.int32)
         return jnp.where(below <= rank, found | bit, found), None
 
-    found, _ = jax.lax.scan(settle, integer(0), 1 << np.arange(width - 1, dtype=integer)[::-1])
+    high_to_low = jnp.asarray(1 << np.arange(width - 1, dtype=integer)[::-1])
+    found, _ = jax.lax.scan(settle, integer(0), high_to_low)
     return jax.lax.bitcast_convert_type(found, values.dtype)

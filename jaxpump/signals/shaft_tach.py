@@ -108,7 +108,7 @@ def _leading_edges(tach: Channel, duration: float, where: str) -> np.ndarray:
         edges.append(crossings[np.searchsorted(halves, counted, side="right")] / tach.rate)
         if len(counted) > 1000:  # Refuse noise before an hour of it fills the memory.
             _require_pulses(edges[-1], where)
-        armed = len(falls) + armed > fallen.max(initial=0)
+        armed = bool(len(falls) + armed > fallen.max(initial=0))
         start, crossing, previous = start + len(chunk), crossings[-1], level[-1:]
     return np.concatenate(edges)
 

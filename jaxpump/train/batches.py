@@ -102,7 +102,7 @@ def make_data(
             np.stack([_spread(*d, min(*sizes, _MOST_VOTERS), False) for d in domains])
         ),
         validation=jnp.asarray(windows[:0] if validation is None else validation, jnp.float32),
-        prior=None if target_clusters is None else _prior(target_clusters, labels.max() + 1),
+        prior=None if target_clusters is None else _prior(target_clusters, int(labels.max()) + 1),
     )
 
 

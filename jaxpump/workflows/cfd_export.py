@@ -29,7 +29,7 @@ def read_export(path: Path, points: int, speed: Callable[[], float]) -> np.ndarr
                 "MPa, bar or psi in its header, as in 'pressure [Pa]'."
             )
         pressure, angles = pressures[0], _angles(columns, speed)
-        if len(angles) != len(pressure) or not np.isfinite([angles, pressure]).all():
+        if len(angles) != len(pressure) or not np.isfinite(np.stack([angles, pressure])).all():
             raise InputError("has missing or infinite values. Export a number in every row.")
         steps = np.diff(angles)
         if steps.min() < 0:

@@ -66,7 +66,7 @@ SAME = {
     "epoch": table("timestamp,p [bar]", [f"{1.7e9 + i / 1000:.3f}" for i in range(60)], BAR),
     "midnight": table(
         "timestamp,p [bar]",
-        np.datetime64("2024-02-29T23:59:59.970") + np.arange(60),
+        np.datetime64("2024-02-29T23:59:59.970") + np.arange(60).astype("m8[ms]"),
         BAR,
     ),
     "labview": "LabVIEW Measurement\t\nChannels\t1\t\nDate\t2024/01/02\t\nDelta_X\t0.001\t\n"

@@ -51,7 +51,8 @@ class Scorer:
         if status != Status.OK:
             return scores
         scores["loss"] = float(run.history.loss[-1])
-        validation, held_out = np.split(run.outcome.validation_probs, [len(self._validation)])
+        probs = np.asarray(run.outcome.validation_probs)
+        validation, held_out = np.split(probs, [len(self._validation)])
         if len(validation):
             checked = classification_scores(self._validation, validation, range(len(classes)))
             scores["validation"] = checked["balanced_accuracy"]
