@@ -12,8 +12,9 @@ from scipy.ndimage import map_coordinates
 
 from jaxpump import Config, train
 from jaxpump.evaluate.metrics import classification_scores
-from jaxpump.signals import Cutter
+from jaxpump.workflows.driver import CHUNK_STEPS
 from jaxpump.workflows.prepare import Prepared, prepare
+from jaxpump.workflows.sweep.scoring import labelled_windows
 from jaxpump.workflows.task import make_task
 
 TASKS = [SPECTRAQUEST[0], NOISY[0], NOISY[2], NOISY[3], LEAKAGE[0], VALVE]
@@ -27,7 +28,6 @@ SETTINGS = {
     "no overlap (phase)": {"overlap": False},
     "noise 0.1": {"noise": 0.1},
 }
-CHUNK_STEPS = 100
 
 
 def gain(windows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -59,14 +59,11 @@ def averaged(states: list):
 def job(task: Task, name: str, args) -> Iterator[dict]:
     config = Config(**SETTINGS[name])
     prepared = prepare(make_task(*task.domains(args.data)), config)
-    recipe, held_out = prepared.view.windowed.recipe, prepared.view.windowed.held_out
-    held = [(r.label, Cutter(r, recipe).windows().values) for r in held_out]
-    truth = [label for label, windows in held for _ in windows]
-    test = prepared.scaling.apply(np.concatenate([windows for _, windows in held]))
+    windows, truth = labelled_windows(prepared, prepared.view.windowed.held_out)
+    plan, data = prepared.plan(config), prepared.data._replace(validation=np.concatenate(windows))
 
     def predict(state) -> np.ndarray:
-        data = prepared.data._replace(validation=test)
-        return np.asarray(train.finish(prepared.plan(config), state, data).validation_probs)
+        return np.asarray(train.finish(plan, state, data).validation_probs)
 
     configs = [replace(config, seed=seed) for seed in range(args.seeds)]
     runs = [trained(prepared, each) for each in configs]

@@ -1,7 +1,7 @@
 """`jaxpump fit --view order` on SpectraQuest as a stock PyTorch script: `DATA OUT`.
 
-It has the same view, network, loss, batches and steps. It leaves out the speed estimate, the
-class model, calibration and novelty, so it does less than jaxpump does.
+It has the same network, loss, batch size and steps. It leaves out the view's blur, the speed
+estimate, the class model, calibration and novelty, so it does less than jaxpump does.
 """
 
 import math

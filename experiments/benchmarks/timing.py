@@ -4,7 +4,6 @@ import statistics
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
 
 Run = Callable[[], object]
 
@@ -51,8 +50,3 @@ def medians(turns: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, 
     """Take each turn once a round, so that a slow spell of the machine hits all alike."""
     table = [{name: turn() for name, turn in turns.items()} for _ in range(rounds)]
     return {name: statistics.median(row[name] for row in table) for name in turns}
-
-
-def interleave(runs: Mapping[str, Run], rounds: int = 7, turn: float = 0.1) -> dict[str, float]:
-    """Median seconds per call over `rounds` in which each run gets `turn` seconds."""
-    return medians({name: partial(take_turn, run, turn) for name, run in runs.items()}, rounds)

@@ -154,9 +154,13 @@ class Config:
         recipe = _DA_CNN_PAPER if method in ("da-cnn", "sk-mmd") else _MSSA_PAPER
         if method == "dan":
             recipe = recipe | {"learning_rate": 5e-3}
+        return cls(method=method, **recipe).changed(**changes)
+
+    def changed(self, **changes: Any) -> Self:
+        """A copy with some fields changed. Giving `steps` overrides this config's `epochs`."""
         if "steps" in changes:
-            recipe = recipe | {"epochs": None}
-        return cls(method=method, **recipe | changes)
+            changes.setdefault("epochs", None)
+        return replace(self, **changes)
 
     @property
     def adapts(self) -> bool:

@@ -1,6 +1,6 @@
 """Fit one model."""
 
-from dataclasses import fields, replace
+from dataclasses import fields
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -76,10 +76,10 @@ def fit_prepared(
 
 
 def with_settings(config: Config, settings: dict[str, Any]) -> Config:
-    """`config` with some fields changed. Giving `steps` overrides its `epochs`."""
+    """`Config.changed`, with a clear error for an unknown name."""
     known = [field.name for field in fields(config)]
     for name in settings:
         if name not in known:
             near = ", ".join(get_close_matches(name, known) or known)
             raise InputError(f"Unknown setting '{name}'. Use one of {near}.")
-    return replace(replace(config, epochs=None) if "steps" in settings else config, **settings)
+    return config.changed(**settings)

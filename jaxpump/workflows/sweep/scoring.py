@@ -36,7 +36,7 @@ class Scorer:
     def __init__(self, prepared: Prepared, config: Config, held_out: HeldOut | None = None):
         self.prepared, windowed = prepared, prepared.view.windowed
         self._validation = prepared.validation_labels
-        windows, self._truth = _labelled_windows(prepared, held_out or windowed.held_out)
+        windows, self._truth = labelled_windows(prepared, held_out or windowed.held_out)
         validation = np.concatenate([prepared.data.validation, *windows])
         self.data = prepared.data._replace(validation=validation)  # type: ignore[arg-type]
         self._probe = prepared.view.probe
@@ -75,7 +75,7 @@ class Scorer:
         return run._replace(outcome=run.outcome._replace(validation_probs=probs))
 
 
-def _labelled_windows(prepared: Prepared, held_out: Any) -> tuple[list[np.ndarray], list[Any]]:
+def labelled_windows(prepared: Prepared, held_out: Any) -> tuple[list[np.ndarray], list[Any]]:
     """Scaled windows in parts, and the label of each window."""
     recipe, scale = prepared.view.windowed.recipe, prepared.scaling.apply
     if recipe is None:
