@@ -73,7 +73,7 @@ def list_dataset(
     if usual_pattern:
         return match_pattern(path, usual_pattern)
     raise InputError(
-        f"{path} has no manifest.csv. Add one, or say what the file names mean, "
+        f"{path}: has no manifest.csv. Add one, or say what the file names mean, "
         "as in --pattern '{label}_{rpm}.mat'."
     )
 
