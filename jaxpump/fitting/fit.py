@@ -20,6 +20,7 @@ from jaxpump.fitting.resume import Resumer
 from jaxpump.fitting.task import Sources, make_task
 from jaxpump.train import Config
 from jaxpump.train.driver import Callback, Driver, Progress, Snapshot, silent, watch_with
+from jaxpump.train.unread import refuse_unread
 
 
 def fit(
@@ -59,6 +60,7 @@ def fit(
     task = make_task(sources, target, one_class=True)
     if len(task.classes) == 1:
         return fit_health_model(task, config, reading, progress)
+    refuse_unread([config])
     prepared = prepare(task, config, progress)
     return fit_prepared(
         prepared, config, reading=reading, snapshots=snapshots, progress=progress, callback=callback

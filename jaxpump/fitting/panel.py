@@ -9,16 +9,13 @@ from scipy.spatial.distance import pdist
 
 from jaxpump.diagnosis.discriminant import Discriminant, Reader, fit_discriminants
 from jaxpump.diagnosis.examples import Examples
-from jaxpump.diagnosis.scores import balanced_accuracy, skill
 from jaxpump.fitting.fusion import sharpness, stacked_weights, weights_by_skill
 from jaxpump.fitting.stand_ins import StandIn
+from jaxpump.models.fixed_points import has_fixed_points
 from jaxpump.signals import FUSED, WindowSpec
 
 MOST_SEGMENTS = 256
 _PIECES = 6
-_LEAST_WAVEFORM = 16
-# The skill on held-out windows above which their points surely have a fixed meaning.
-_FIXED_POINTS_SKILL = 0.75
 _LEAST_GAIN = 0.2
 
 
@@ -70,10 +67,10 @@ class Transfer(NamedTuple):
 
 
 def choose_readers(
-    spec: WindowSpec | None, stand_ins: Sequence[StandIn], classes: int, healthy: int | None
+    spec: WindowSpec | None, sources: Sequence[Examples], healthy: int | None
 ) -> tuple[list[Reader], bool]:
     """What the discriminants read, and whether a point means the same in every window."""
-    points = stand_ins[0].target.windows.shape[1]
+    points = sources[0].windows.shape[1]
     if spec and spec.view == FUSED:
         return [
             Reader(name, at.start, at.stop, "pistons" * (name == "pistons"))
@@ -84,20 +81,10 @@ def choose_readers(
     # Where one part of a cycle or spectrum goes astray, the others can still be believed.
     edges = np.arange(_PIECES + 1) * points // _PIECES if points >= 4 * _PIECES else []
     whole += [Reader(f"points {a + 1} to {b}", int(a), int(b)) for a, b in pairwise(edges)]
-    if (spec and spec.spectral) or points < _LEAST_WAVEFORM:
+    known = spec and (spec.spectral or spec.view == "average")
+    if known or has_fixed_points([(source.windows, source.labels) for source in sources]):
         return whole, True
-    spectrum = Reader("spectrum", 0, points, "spectrum")
-
-    def skill_of(reader: Reader) -> float:
-        sources, target, _ = stand_ins[0]
-        member = fit_discriminants(reader, sources, classes)[1]
-        embedded = member.embed(np, target.windows)
-        votes = member.vote(np, embedded - _true_offset(member, embedded, target.labels))
-        return skill(balanced_accuracy(target.labels, votes.argmax(axis=1)), classes)
-
-    found = max(map(skill_of, whole))
-    fixed = found >= min(_FIXED_POINTS_SKILL, max(skill_of(spectrum), 1 - _FIXED_POINTS_SKILL))
-    return (whole, True) if fixed else ([spectrum], False)
+    return [Reader("spectrum", 0, points, "spectrum")], False
 
 
 def fit_panel(

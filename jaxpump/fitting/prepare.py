@@ -113,7 +113,7 @@ def prepare(task: Task, config: Config, progress: Progress = silent) -> Prepared
     spec, classes, healthy = windowed.spec, len(task.classes), task.healthy_class(config.healthy)
 
     stand_ins = choose_stand_ins(windowed.sources, classes)
-    readers, fixed_points = choose_readers(spec, stand_ins, classes, healthy)
+    readers, fixed_points = choose_readers(spec, windowed.sources, healthy)
     panels: list[Panel] = []
     for sources in (*(each.sources for each in stand_ins), windowed.sources):
         progress("Rehearsals", len(panels), len(stand_ins))
@@ -140,7 +140,7 @@ def prepare(task: Task, config: Config, progress: Progress = silent) -> Prepared
         placed = problem if config.align else problem._replace(placements=())
         return placed.scaling(points, aligned=aligned, z_score=z_score)
 
-    heads = (" + ".join(task.sources),) if config.row.merge_sources else tuple(task.sources)
+    heads = tuple(task.sources)
     scaling, validation = scaling_of(problem), enumerate(windowed.validation)
     datas = [problem.data(scaling, config, len(heads), [(v.windows, i) for i, v in validation])]
     if config.rehearse and transfer.across_conditions:

@@ -62,9 +62,6 @@ class Problem(NamedTuple):
         Sources are repeated to fill `heads`, so that a rehearsal shares the real run's program.
         """
         sources = [(scaling.apply(s.windows, i), s.labels) for i, s in enumerate(self.sources)]
-        if config.row.merge_sources:
-            windows, labels = zip(*sources, strict=True)
-            sources = [(np.concatenate(windows), np.concatenate(labels))]
         targets = [
             scaling.apply(t.windows, i) for i, t in enumerate(self.targets, len(self.sources))
         ]

@@ -12,8 +12,9 @@ from jaxpump.store.bundle import digest, load_bundle, save_bundle
 from jaxpump.train import Config, StepInfo
 from jaxpump.train.driver import Snapshot
 from jaxpump.train.facts import config_facts
+from jaxpump.train.operations import operations
 
-TRAINING_VERSION = 2
+TRAINING_VERSION = 3
 """Raise it in any release whose runs or scores differ for the same data and settings.
 
 A stopped fit or sweep goes on only under the version that began it. Release 0.1.0 had version 1.
@@ -24,15 +25,15 @@ SECONDS_BETWEEN_SAVES = 30.0
 class Resumer:
     """Saves snapshots of one run in `folder`.
 
-    A snapshot that is damaged, or of other data, settings or training, is ignored and replaced.
+    A snapshot that is damaged, or of other data, settings or code, is ignored and replaced.
     """
 
     def __init__(self, folder: Path, prepared: Prepared, config: Config):
         self._folder, self._saved = folder, time.monotonic()
-        self._fingerprint = digest(
-            jax.tree.leaves((prepared.data, prepared.hyper(config))),
-            [TRAINING_VERSION, config_facts(config)],
-        )
+        hyper, data = prepared.hyper(config), prepared.data
+        code = operations(prepared.plan(config), hyper, data) if config.has_own_code else ""
+        facts = [TRAINING_VERSION, config_facts(config), code]
+        self._fingerprint = digest(jax.tree.leaves((data, hyper)), facts)
 
     def restore(self, start: Snapshot) -> Snapshot:
         """The last snapshot of this run, or else `start`."""

@@ -22,6 +22,7 @@ def summarise_fit(
 ) -> dict[str, Any]:
     """The content of `metrics.json`, before the targets are diagnosed."""
     task, windowed, config = prepared.task, prepared.windowed, model.config
+    heads = [" + ".join(task.sources)] if config.row.merge_sources else task.sources
     expected, low, high = np.mean([each[:3] for each in forecasts], axis=0).tolist()
     metrics: dict[str, Any] = {
         "simulated": task.simulated,
@@ -37,9 +38,7 @@ def summarise_fit(
         "near_chance": all(each.near_chance for each in forecasts),
         "rehearsed": evidence.across_conditions,
         "members": _members(model, evidence),
-        "source_weights": dict(
-            zip(prepared.heads, run.outcome.source_weights.tolist(), strict=True)
-        ),
+        "source_weights": dict(zip(heads, run.outcome.source_weights.tolist(), strict=True)),
     }
     if prepared.soft_labels:
         metrics["soft_labels"] = np.asarray(prepared.hyper(config).soft_labels).tolist()

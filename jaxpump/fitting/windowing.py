@@ -17,6 +17,7 @@ from jaxpump.fitting.task import Task
 from jaxpump.signals import FUSED, Cutter, Recording, WindowSpec, make_window_spec, shaft_track
 from jaxpump.train import Config
 from jaxpump.train.driver import Progress
+from jaxpump.train.unread import refuse_unread_by_arrays
 
 _WINDOWS_PER_CLASS = 48
 _SMALLEST_HOP = 1 / 8
@@ -161,6 +162,7 @@ def _examples(
 
 def _window_arrays(task: Task, config: Config) -> Windowed:
     """Take prepared windows as they are. The last windows of each class go to validation."""
+    refuse_unread_by_arrays(config)
     windowed, shape = Windowed(None, [], [], []), None
     for name, (x, y) in task.sources.items():
         windows = as_windows(x, name, shape)

@@ -1,7 +1,8 @@
 """Losses as pure functions, for `jit`, `vmap` and derivatives of any order in either mode."""
 
-from jaxpump.losses.adversarial import domain_cross_entropy, reverse_gradient
+from jaxpump.losses.adversarial import domain_cross_entropy
 from jaxpump.losses.discrepancy import coral, lmmd, mk_mmd, mmd, shared_classes
+from jaxpump.losses.gradients import hold, reverse_gradient
 from jaxpump.losses.kernel import kernel_ladder
 from jaxpump.losses.labels import smoothed_labels, soft_cross_entropy, soft_labels
 from jaxpump.losses.predictions import class_confusion, disagreement
@@ -12,6 +13,7 @@ __all__ = [
     "coral",
     "disagreement",
     "domain_cross_entropy",
+    "hold",
     "kernel_ladder",
     "lmmd",
     "mk_mmd",

@@ -1,14 +1,8 @@
-"""The parts of domain-adversarial training: gradient reversal, and the critic's loss."""
+"""The critic's loss in domain-adversarial training."""
 
 import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
-
-
-def reverse_gradient(x: ArrayLike, scale: ArrayLike = 1.0) -> jax.Array:
-    """`x` itself, with its derivative multiplied by `-scale` (Ganin et al., 2016)."""
-    held = jax.lax.stop_gradient(jnp.asarray(x))
-    return held - scale * (x - held)
 
 
 def domain_cross_entropy(source_logits: ArrayLike, target_logits: ArrayLike) -> jax.Array:

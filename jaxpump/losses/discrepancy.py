@@ -10,6 +10,7 @@ from jax.typing import ArrayLike
 
 from jaxpump.errors import InputError
 from jaxpump.losses.bandwidth import RULES, choose_bandwidth
+from jaxpump.losses.gradients import hold
 from jaxpump.losses.kernel import gaussians, kernel_ladder, kernel_sum
 from jaxpump.losses.pairs import matmul
 
@@ -175,7 +176,7 @@ class _Kernel(NamedTuple):
     """The options that are fixed at compile time; `rule` is `None` for a given bandwidth."""
 
     rule: str | None
-    hold: bool
+    holds: bool
     multipliers: tuple[float, ...]
     weight: float
 
@@ -186,7 +187,7 @@ _PROBS = "source_probs and target_probs"
 def _kernel(
     bandwidth: str | ArrayLike,
     scale: ArrayLike,
-    hold: bool,
+    holds: bool,
     multipliers: Sequence[float],
     reduction: Reduction,
 ) -> tuple[_Kernel, ArrayLike]:
@@ -199,9 +200,9 @@ def _kernel(
     weight = 1 / len(multipliers) if reduction == "mean" else 1.0
     if isinstance(bandwidth, str):
         _check_choice("bandwidth", bandwidth, RULES)
-        return _Kernel(bandwidth, hold, multipliers, weight), scale
+        return _Kernel(bandwidth, holds, multipliers, weight), scale
     _check_positive("bandwidth", bandwidth)
-    return _Kernel(None, hold, multipliers, weight), jnp.multiply(bandwidth, scale)
+    return _Kernel(None, holds, multipliers, weight), jnp.multiply(bandwidth, scale)
 
 
 def _check_choice(name: str, value: str, choices: Sequence[str]) -> None:
@@ -280,7 +281,7 @@ def _scaled_points(
     bandwidth = jnp.asarray(scale, points.dtype)
     if kernel.rule:
         chosen = choose_bandwidth(kernel.rule, points, len(source))
-        bandwidth *= jax.lax.stop_gradient(chosen) if kernel.hold else chosen
+        bandwidth *= hold(chosen) if kernel.holds else chosen
     return points / jnp.sqrt(bandwidth)
 
 

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from jaxpump.errors import InputError
+from jaxpump.losses.gradients import hold
 from jaxpump.losses.labels import soft_cross_entropy
 
 
@@ -25,7 +26,7 @@ def class_confusion(
     if logits.ndim != 2 or not logits.size:
         raise InputError(f"logits have shape {logits.shape}. Give [rows, classes].")
     log_probs, probs = jax.nn.log_softmax(logits), jax.nn.softmax(logits)
-    certainty = jax.lax.stop_gradient(1 + jnp.exp(-soft_cross_entropy(logits, probs)))
+    certainty = hold(1 + jnp.exp(-soft_cross_entropy(logits, probs)))
     # Row j of the correlation sums to `sum_i certainty_i * probs_ij`, so the normalised diagonal
     # is a weighted mean of `probs`. In logarithms it stays finite for a class that is never chosen.
     shares = jax.nn.softmax(log_probs + jnp.log(certainty)[:, None], axis=0)

@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from jaxpump.losses import domain_cross_entropy, reverse_gradient
+from jaxpump.losses import domain_cross_entropy, hold, reverse_gradient
 from jaxpump.methods.method import Method, Outputs
 
 # It compiles far quicker than the truncated normal that Linen takes by default.
@@ -29,7 +29,7 @@ class DomainCritic(nn.Module):
         x = reverse_gradient(x, outputs.trade_off)
         if self.conditional:
             logits = jnp.concatenate([outputs.source_logits, outputs.target_logits], axis=1)
-            probs = jax.lax.stop_gradient(jax.nn.softmax(logits))
+            probs = hold(jax.nn.softmax(logits))
             x = (probs[..., None] * x[..., None, :]).reshape(*x.shape[:2], -1)
         for width in self.widths:
             x = nn.relu(nn.Dense(width, kernel_init=_UNIFORM)(x))

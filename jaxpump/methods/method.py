@@ -20,7 +20,7 @@ class Outputs(NamedTuple):
     """What the network made of one batch. Each head pairs `n` source rows with `m` target rows.
 
     Gradients flow through every array but `pseudo_labels`, so a term holds something constant
-    with `jax.lax.stop_gradient`. Without a target, each source's next one stands in for it.
+    with `losses.hold`. Without a target, another source stands in for it.
 
     Attributes:
         source_features: `[heads, n, d]`.
@@ -75,7 +75,7 @@ class Method:
         weights: Fixed weights, in place of lambda, for some of the terms.
         vote: Weighs the heads; evenly by default. The model keeps its value on the whole domains.
         settings: Numbers that the terms read from `Outputs.settings`; sweepable by name.
-        merge_sources: Treat all sources as one, with one head.
+        merge_sources: One head for all sources, which take turns in the rows of its batch.
         branch_features: Width of a dense layer of each head's own, whose output the terms get as
             features.
         ramp: Raise lambda from zero along the sigmoid ramp.
@@ -126,4 +126,4 @@ class Method:
     @property
     def adapts(self) -> bool:
         """Whether the target may shape the model at all."""
-        return len(self.term_names) > 1 or self.vote is not None
+        return bool(self.terms) or self.vote is not None

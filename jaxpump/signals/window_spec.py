@@ -97,6 +97,13 @@ def is_pulsed(recording: Recording) -> bool:
     return tach is not None and tach.unit != "rpm" and recording.pulses_per_rev == 1
 
 
+def check_view(view: str) -> None:
+    """Refuse a name that is no view's."""
+    known = ("auto", FUSED, *VIEWS)
+    if view not in known:
+        raise InputError(f"Unknown view '{view}'. Use one of {', '.join(known)}.")
+
+
 def make_window_spec(
     recordings: Sequence[Recording],
     view: str,
@@ -108,8 +115,7 @@ def make_window_spec(
 
     `auto` is the fused view for waveforms, and `time` for slow process values.
     """
-    if view not in ("auto", FUSED, *VIEWS):
-        raise InputError(f"Unknown view '{view}'. Use auto or one of {', '.join(VIEWS)}.")
+    check_view(view)
     rate = min(recording.rate for recording in recordings)
     for recording in recordings:
         check_speed(recording, followed=False)

@@ -11,15 +11,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
 from jaxpump.fitting.task import Task
 from jaxpump.signals import Recording
 from jaxpump.store.bundle import digest
 from jaxpump.sweeps.space import Space
-from jaxpump.train import Config, Data, Hyper, Plan, draw_batch, finish, init, step
+from jaxpump.train import Config, Data, Hyper, Plan
 from jaxpump.train.facts import config_facts
+from jaxpump.train.operations import operations
 
 _BLOCK = 1 << 20
 
@@ -77,7 +77,7 @@ def plain_facts(config: Config) -> dict[str, Any]:
 
 def code_digest(programs: Iterable[tuple[Plan, Hyper, Data]]) -> str:
     """Covers the operations of the user's own code, since a name would miss an edit."""
-    return digest((), [_operations(*program) for program in programs])
+    return digest((), [operations(*program) for program in programs])
 
 
 def differences(stored: Header, now: Header, *, finished: bool) -> list[str]:
@@ -121,13 +121,3 @@ def _files_digest(name: str | Path) -> str | None:
         return None  # Whatever reads the file says what is missing.
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _operations(plan: Plan, hyper: Hyper, data: Data) -> str:
-    """A step and the vote after it, as text. Nothing is compiled."""
-
-    def run(hyper: Hyper, data: Data) -> Any:
-        batch = draw_batch(jax.random.key(0), data, plan.batch_size)
-        return finish(plan, step(plan, init(plan, hyper), hyper, batch)[0], data)
-
-    return jax.jit(run).trace(hyper, data).lower(lowering_platforms=("cpu",)).as_text()

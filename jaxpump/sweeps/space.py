@@ -9,35 +9,18 @@ from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
-import optax
 
 from jaxpump.errors import InputError
 from jaxpump.fitting.fit import with_settings
-from jaxpump.signals import VIEWS
+from jaxpump.signals.window_spec import check_view
 from jaxpump.sweeps.draws import draw_trials, make_spread
 from jaxpump.train import Config, Method
+from jaxpump.train.unread import refuse_unread
 
 MOST_RUNS = 100_000
 
 Recipe = Callable[..., Config]
 """Gives the base config, and takes `method=` where the method is swept."""
-
-# Settings that only some runs read: the test for such a run, and what it needs.
-_NEEDS: dict[str, tuple[Callable[[Config], bool], str]] = {
-    "soft_k": (lambda c: c.soft_labels is not None, "soft labels"),
-    "soft_mu": (lambda c: c.soft_labels is not None, "soft labels"),
-    "gamma": (lambda c: c.adapts and c.row.ramp, "a method with a ramp, such as mssa"),
-    "trade_off": (lambda c: c.adapts, "a method that adapts"),
-    "weight_decay": (lambda c: isinstance(c.optimizer, str), "a built-in optimizer"),
-    **dict.fromkeys(
-        ("learning_rate", "decay", "decay_after"),
-        (
-            lambda c: not isinstance(c.optimizer, optax.GradientTransformation),
-            "an optimizer that takes the rate from jaxpump, such as optax.adamw left uncalled",
-        ),
-    ),
-    "bandwidth": (lambda c: c.adapts and c.discrepancy is None, "a built-in discrepancy"),
-}
 
 
 class Setting(NamedTuple):
@@ -96,11 +79,7 @@ def make_space(
     # The same values twice would only repeat a run.
     distinct = {repr(point | draw): point | draw for point in points for draw in draws}
     settings = [_setting(recipe, values, method_keywords) for values in distinct.values()]
-    for name, (reads, what) in _NEEDS.items():
-        if name in axes | spreads and not any(
-            reads(config) or name in config.row.settings for _, config in settings
-        ):
-            raise InputError(f"{name} changes nothing without {what}. Add that, or leave it out.")
+    refuse_unread([config for _, config in settings], [*axes, *spreads])
     return Space(settings, [*dict.fromkeys(int(replace(base, seed=s).seed) for s in seed_axis)])
 
 
@@ -142,8 +121,7 @@ def _setting(recipe: Recipe, values: dict[str, Any], method_keywords: set[str]) 
     for name, value in own.items():
         if not (isinstance(value, Real) and math.isfinite(value)):
             raise InputError(f"{name} is {value!r}. The settings of a loss must be numbers.")
-    if config.view not in ("auto", *VIEWS):
-        raise InputError(f"Unknown view '{config.view}'. Use one of auto, {', '.join(VIEWS)}.")
+    check_view(config.view)
     if own:
         # A method that lacks another's setting runs as it is.
         known = Config(config.method).row.settings.keys() & method_keywords

@@ -193,8 +193,8 @@ class Config:
     @classmethod
     def paper(cls, method: str | Method = "mssa", **changes: Any) -> Self:
         """The recipe of the paper that `method` comes from, with any `changes`."""
-        recipe = _DA_CNN_PAPER if method in ("da-cnn", "sk-mmd") else _MSSA_PAPER
-        if method == "dan":
+        recipe = _DA_CNN_PAPER if str(method) in ("da-cnn", "sk-mmd") else _MSSA_PAPER
+        if str(method) == "dan":
             recipe = recipe | {"learning_rate": 5e-3}
         return cls(method=method, **recipe).changed(**changes)
 
@@ -210,9 +210,20 @@ class Config:
         return {name: getattr(self, name) for name in names}
 
     @property
+    def given(self) -> list[str]:
+        """The settings that differ from the nearer recipe: the default or a paper's."""
+        names = [each.name for each in fields(self)]
+        paper = replace(type(self).paper(self.method), method=Config.method)
+        changes = [
+            [name for name in names if getattr(self, name) != getattr(recipe, name)]
+            for recipe in (Config(), paper)
+        ]
+        return min(changes, key=len)
+
+    @property
     def preparation(self) -> str:
         """Equal for configs that train on the same windows, laid out in the same way."""
-        return repr((self.group("windows"), self.adapts, self.row.merge_sources))
+        return repr((self.group("windows"), self.adapts))
 
     @property
     def adapts(self) -> bool:

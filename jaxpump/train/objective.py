@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 
 from jaxpump.cpu_tricks import unit_noise
 from jaxpump.errors import InputError
-from jaxpump.losses import sigmoid_ramp, soft_cross_entropy
+from jaxpump.losses import hold, sigmoid_ramp, soft_cross_entropy
 from jaxpump.methods import Method, Outputs
 from jaxpump.train.batches import Batch
 from jaxpump.train.network import (
@@ -73,7 +73,10 @@ def forward(
     plan: Plan, params: Params, statistics: Statistics, hyper: Hyper, batch: Batch, step: ArrayLike
 ) -> tuple[dict[str, jax.Array], Readings]:
     """`loss_terms`, and the readings that come with the same pass."""
-    method, (heads, size) = plan.method, batch.labels.shape
+    method, stand_in_labels = plan.method, None
+    if method.merge_sources and len(batch.sources) > 1:
+        batch, stand_in_labels = _merge_sources(batch, step)
+    heads, size = batch.labels.shape
     _, noise_key, dropout_key, extractor_key, terms_key = step_keys(hyper, step)
     windows = batch.sources.reshape(heads * size, *batch.sources.shape[2:])
     if method.adapts and batch.target is not None:
@@ -85,7 +88,7 @@ def forward(
     )
     sources, target = features[: heads * size].reshape(heads, size, -1), features[heads * size :]
     outputs = make_outputs(
-        method, params, sources, batch.labels, target, batch.prior, hyper.settings
+        method, params, sources, batch.labels, target, batch.prior, hyper.settings, stand_in_labels
     )
     changes: dict[str, Any] = {
         "soft_labels": jnp.asarray(hyper.soft_labels)[batch.labels],
@@ -98,16 +101,28 @@ def forward(
         dropped = jnp.where(keep, read / (1 - hyper.dropout), 0)
         changes["source_logits"] = head_logits(params, dropped)
     if not plan.target_gradient:
-        changes["pseudo_labels"] = jax.lax.stop_gradient(outputs.pseudo_labels)
+        changes["pseudo_labels"] = hold(outputs.pseudo_labels)
     outputs = _with_terms(method, params, outputs._replace(**changes))
 
-    names = method.term_names if outputs.has_target or heads > 1 else ["classification"]
-    values = dict.fromkeys(method.term_names, jnp.zeros((), outputs.source_logits.dtype))
-    values |= {name: outputs.term(name) for name in names}
+    values = {name: outputs.term(name) for name in method.term_names}
     # The compiler would not notice that a vote repeats the work of a term.
     weights = source_weights(method, outputs._replace(term=partial(_look_up, values)))
     terms = {name: value.sum() for name, value in values.items()}
     return terms, Readings(statistics, weights, sources.var(axis=1).mean())
+
+
+def _merge_sources(batch: Batch, step: ArrayLike) -> tuple[Batch, jax.Array | None]:
+    """A batch for one head, and the labels of the source that stands in for a missing target."""
+    sources, size = batch.labels.shape
+    rows = jnp.arange(size)
+    # Rows are in class order, so the turns move on with each step.
+    origins = (rows + step) % sources
+    windows, labels = jnp.asarray(batch.sources), jnp.asarray(batch.labels)
+    chosen = origins[None], rows[None]
+    merged = batch._replace(sources=windows[chosen], labels=labels[chosen])
+    if batch.target is not None:
+        return merged, None
+    return merged._replace(target=windows[origins[0]]), labels[origins[0]]
 
 
 def make_outputs(
@@ -118,6 +133,7 @@ def make_outputs(
     target: jax.Array,
     prior: jax.Array | None,
     settings: Mapping[str, Any],
+    stand_in_labels: jax.Array | None = None,
 ) -> Outputs:
     """What terms and votes read, without the randomness and the schedule of a training step.
 
@@ -126,6 +142,7 @@ def make_outputs(
         labels: Class indices, `[heads, n]`.
         target: Features, `[m, d]`, where `m` is 0 without a target.
         prior: As in `Data`.
+        stand_in_labels: `[m]`, if `target` is really a source.
     """
     classes = params["heads"]["bias"].shape[1]
     one_hot = jax.nn.one_hot(labels, classes, dtype=sources.dtype)
@@ -135,6 +152,8 @@ def make_outputs(
     pseudo_labels = target_probs = jax.nn.softmax(target_logits)
     if not len(target):
         pseudo_labels = jnp.roll(one_hot, 1, axis=0)
+    elif stand_in_labels is not None:
+        pseudo_labels = jax.nn.one_hot(stand_in_labels[None], classes, dtype=sources.dtype)
     elif prior is not None:
         pseudo_labels = target_probs * (prior + _LEAST_PRIOR)
         pseudo_labels /= pseudo_labels.sum(axis=-1, keepdims=True)
@@ -148,7 +167,7 @@ def make_outputs(
         target_probs=target_probs,
         pseudo_labels=pseudo_labels,
         target_classes=jnp.ones(classes, sources.dtype) if prior is None else prior,
-        has_target=len(target) > 0,
+        has_target=len(target) > 0 and stand_in_labels is None,
         trade_off=jnp.ones((), sources.dtype),
         settings=settings,
         key=jax.random.key(0),

@@ -8,8 +8,10 @@ import flax.linen as nn
 import numpy as np
 from jax.typing import ArrayLike
 
+from jaxpump.errors import InputError
 from jaxpump.methods import METHODS, Method
-from jaxpump.models import DEFAULT_NETWORK, Extractor, Heads
+from jaxpump.models import Extractor, Heads, Network, choose_network
+from jaxpump.models.fixed_points import has_fixed_points
 from jaxpump.train.batches import Data
 from jaxpump.train.config import Config
 
@@ -59,13 +61,10 @@ class Hyper(NamedTuple):
 
 
 def make_plan(config: Config, data: Data) -> Plan:
-    """The `Plan` of `config`."""
-    network = config.network or DEFAULT_NETWORK
-    if config.precision != "float32":
-        network = replace(network, precision=config.precision)
+    """The `Plan` of `config`. Unless that names a network, one is chosen to suit the windows."""
     return Plan(
-        extractor=config.extractor or Extractor(network),
-        heads=Heads(data.sources, _class_count(data)),
+        extractor=config.extractor or _built_in_extractor(config, data),
+        heads=Heads(1 if config.row.merge_sources else data.sources, _class_count(data)),
         window_shape=data.windows.shape[1:],
         batch_size=config.batch_size,
         optimizer=config.optimizer,
@@ -78,13 +77,13 @@ def make_plan(config: Config, data: Data) -> Plan:
 
 
 def make_hyper(config: Config, data: Data, soft_labels: ArrayLike | None = None) -> Hyper:
-    """The `Hyper` of `config`. `soft_labels` is `[classes, classes]`, one-hot by default."""
+    """The `Hyper` of `config`. `soft_labels`, `[classes, classes]`, replaces the config's."""
     steps = config.steps
     if config.epochs is not None:
         largest = max(len(np.unique(rows)) for rows in np.asarray(data.draws)[: data.sources])
         steps = config.epochs * math.ceil(largest / config.batch_size)
     if soft_labels is None:
-        soft_labels = np.eye(_class_count(data))
+        soft_labels = _soft_labels(config, _class_count(data))
     return Hyper(
         seed=np.int32(config.seed),
         steps=np.int32(steps),
@@ -99,6 +98,31 @@ def make_hyper(config: Config, data: Data, soft_labels: ArrayLike | None = None)
         soft_labels=np.asarray(soft_labels, np.float32),
         settings={name: np.float32(value) for name, value in config.row.settings.items()},
     )
+
+
+def _built_in_extractor(config: Config, data: Data) -> Extractor:
+    network = config.network or _suitable_network(data)
+    if config.precision != "float32":
+        network = replace(network, precision=config.precision)
+    return Extractor(network)
+
+
+def _suitable_network(data: Data) -> Network:
+    windows, labels = np.asarray(data.windows), np.asarray(data.labels)
+    rows = [np.unique(draws) for draws in np.asarray(data.draws)[: data.sources]]
+    fixed_points = has_fixed_points([(windows[own], labels[own]) for own in rows])
+    return choose_network(windows.shape[1], fixed_points=fixed_points)
+
+
+def _soft_labels(config: Config, classes: int) -> np.ndarray:
+    if config.soft_labels is None:
+        return np.eye(classes)
+    if np.shape(config.soft_labels) != (classes, classes):
+        raise InputError(
+            f"soft_labels is {config.soft_labels!r}, and the data has {classes} unnamed classes. "
+            f"Give a matrix of {classes} by {classes}."
+        )
+    return np.array(config.soft_labels)
 
 
 def _static_part(method: Method) -> Method:

@@ -180,7 +180,8 @@ def is_running(step: Any, status: Any, hyper: Hyper) -> Any:
 def finish(plan: Plan, state: TrainState, data: Data) -> Outcome:
     """Weigh the sources on whole sets, and predict the target and validation windows."""
     features = _all_features(plan, state, jnp.concatenate([data.windows, data.validation]))
-    source_rows, target_rows = data.voters[: data.sources], data.voters[data.sources :].ravel()
+    source_rows = data.voters[: data.sources].reshape(plan.heads.heads, -1)
+    target_rows = data.voters[data.sources :].ravel()
     outputs = make_outputs(
         plan.method,
         state.params,

@@ -12,6 +12,7 @@ import pytest
 
 import jaxpump
 from jaxpump import Config, InputError, train
+from jaxpump.fitting import resume
 from jaxpump.methods import Method
 
 
@@ -171,3 +172,33 @@ def test_an_outside_baseline_gets_the_windows_that_the_network_reads(machine):
 class Flat(nn.Module):
     def __call__(self, x):
         return x[..., 0]
+
+
+def test_a_term_counts_with_merged_sources_and_no_target():
+    def gap(outputs):
+        return ((outputs.source_features.mean(1) - outputs.target_features.mean(1)) ** 2).sum()
+
+    merged = Method("merged", {"gap": gap}, merge_sources=True)
+    history = jaxpump.fit(SOURCES, None, CONFIG, method=merged, steps=5).record.history
+    assert history["gap"].min() > 0
+
+
+def test_a_method_that_only_replaces_the_cross_entropy_sees_the_target(data):
+    method = Method("size", {"classification": lambda outputs: outputs.target_features.sum()})
+    config = replace(CONFIG, method=method)
+    plan, hyper = train.make_plan(config, data), train.make_hyper(config, data)
+    params, batch = train.init(plan, hyper).params, train.draw_batch(jax.random.key(0), data, 4)
+    moved = batch._replace(target=2 * batch.target)
+    first, second = (train.loss_terms(plan, params, hyper, each) for each in (batch, moved))
+    assert first != second
+
+
+def test_a_fit_does_not_resume_from_steps_of_an_edited_loss(tmp_path, monkeypatch):
+    monkeypatch.setattr(resume, "SECONDS_BETWEEN_SAVES", 0)
+
+    def first_loss(constant):
+        method = Method("mine", {"fixed": lambda outputs: constant}, {"fixed": 1.0})
+        config = replace(CONFIG, method=method, steps=5)
+        return jaxpump.fit(SOURCES, TARGET, config, snapshots=tmp_path).record.history["fixed"][0]
+
+    assert [first_loss(1.0), first_loss(2.0)] == [1, 2]

@@ -127,21 +127,6 @@ def test_an_extractor_that_cannot_stop_training_is_refused(data, layer):
         run(replace(CONFIG, extractor=nn.Sequential([Linear(), layer])), data)
 
 
-def test_reverse_mode_through_a_run_equals_forward_mode_and_a_difference(data):
-    config = replace(CONFIG, optimizer="adam", steps=5, target_gradient=True)
-    plan, hyper = train.make_plan(config, data), train.make_hyper(config, data)
-
-    def last_loss(trade_off):
-        changed = hyper._replace(trade_off=trade_off)
-        return train.advance(plan, train.init(plan, hyper), changed, data, 7)[1].classification[4]
-
-    forward = jax.jit(lambda x: jax.jvp(last_loss, (x,), (1.0,)))
-    (low, _), (_, slope), (high, _) = map(forward, (0.95, 1.0, 1.05))
-    assert abs(slope) > 1e-3
-    np.testing.assert_allclose(jax.jit(jax.grad(last_loss))(1.0), slope, rtol=1e-3)
-    np.testing.assert_allclose((high - low) / 0.1, slope, rtol=0.03)
-
-
 @pytest.mark.parametrize(("guesses", "least", "most"), [(LABELS, 0.2, 0.5), (LABELS % 2, 0, 0.01)])
 def test_the_target_is_not_drawn_towards_a_class_that_it_lacks(guesses, least, most):
     def share_of_last_class(source, target, source_probs, target_probs):

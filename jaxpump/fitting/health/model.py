@@ -23,6 +23,7 @@ from jaxpump.fitting.windowing import window_task
 from jaxpump.signals import WindowSpec, make_window_spec
 from jaxpump.train import Config
 from jaxpump.train.driver import Progress
+from jaxpump.train.unread import refuse_unread_by_health_model
 
 _LEAST_TOLERANCE = np.log(4)
 # A fault can make a machine this much louder. More is a wrong gain or unit.
@@ -41,6 +42,7 @@ def fit_health_model(
             f"{CHECK_LABELS} If that class is the healthy machine, say so with "
             f"--set healthy={task.classes[0]} to fit a health model."
         )
+    refuse_unread_by_health_model(config)
     task = task.learning_from_target(config.learn_from_target, config.healthy)
     progress("Windows", 0, 1)
     spec = _window_spec(task, config, progress)
