@@ -75,7 +75,7 @@ def test_the_tachometer_gives_the_speed_or_a_finding(period, speed, cause):
 
 
 def test_files_that_fail_are_findings_unless_all_do(tmp_path):
-    np.save(tmp_path / "ok_600.npy", NOISE[0])
+    np.save(tmp_path / "leak_600.npy", NOISE[0])
     np.save(tmp_path / "worn-600.npy", NOISE[1])
     (tmp_path / "worn_900.npy").write_text("")
     findings = dict(inspect(tmp_path, ReadOptions("{label}_{rpm}.npy", 1000)).findings)
