@@ -7,6 +7,7 @@ from decimal import Decimal
 from functools import lru_cache
 
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?")
+HEALTHY_NAMES = ("healthy", "health", "normal", "good", "ok", "baseline", "n", "h")
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1b\u200b\ufeff]")
 
 

@@ -1,18 +1,19 @@
 """`jaxpump inspect`."""
 
 from jaxpump.cli.groups import FileOptions, with_groups
-from jaxpump.cli.options import DataPath
+from jaxpump.cli.options import DataPath, Where
 
 
 @with_groups
-def inspect(data: DataPath, files: FileOptions) -> None:
+def inspect(data: DataPath, files: FileOptions, where: Where = None) -> None:
     """Show a data set's classes and conditions, and what looks wrong with it."""
     from rich.console import Console
     from rich.table import Table
 
     from jaxpump.data.inspection import inspect as inspect_data
+    from jaxpump.names import listing
 
-    result = inspect_data(data, files.reading())
+    result = inspect_data(data, files.reading(), where=where)
     console = Console(markup=False, emoji=False, highlight=False)
     table = Table(box=None, pad_edge=False)
     for name in result.table.index.names:
@@ -23,6 +24,8 @@ def inspect(data: DataPath, files: FileOptions) -> None:
         cells = (*conditions, state or "(no label)", str(count), f"{seconds:.1f}", rates, speeds)
         table.add_row(*cells)
     console.print(table)
-    lines = [f"{finding.kind.capitalize()}: {finding.message}" for finding in result.findings]
-    for line in ("", f"Signals: {', '.join(result.signals)}", *(lines or ["Nothing looks wrong."])):
+    lines = ["", f"Signals: {', '.join(result.signals)}"]
+    lines += [f"Left out ({role}): {listing(names)}" for role, names in result.left_out.items()]
+    findings = [f"{finding.kind.capitalize()}: {finding.message}" for finding in result.findings]
+    for line in lines + (findings or ["Nothing looks wrong."]):
         console.print(line, soft_wrap=True)

@@ -41,7 +41,9 @@ Targets = Annotated[
         "By default the unlabelled recordings."
     ),
 ]
-Where = Annotated[str | None, Option(help="Use only recordings that match, such as pressure=10.")]
+Where = Annotated[
+    str | None, Option(help="Use only recordings that match, such as pressure=10 or label=healthy.")
+]
 Source = Annotated[
     list[str] | None, Option(help="A labelled condition; repeats. By default every other one.")
 ]

@@ -3,8 +3,7 @@
 from jaxpump.data.conditions import matches, parse_conditions, select
 from jaxpump.data.dataset import read_dataset
 from jaxpump.data.options import ReadOptions
-from jaxpump.data.recordings import read_recording
-from jaxpump.data.table import TableColumn, read_table
+from jaxpump.data.recordings import TableColumn, read_recording, read_table
 from jaxpump.data.units import to_base
 from jaxpump.names import canonical
 

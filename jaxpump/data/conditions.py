@@ -73,11 +73,14 @@ def matches(recording: Recording, conditions: str | Mapping[str, object]) -> boo
 
 
 def select(recordings: Sequence[Recording], conditions: Mapping[str, object]) -> list[Recording]:
-    """The recordings that match all of `conditions`; an error if there are none."""
+    """The recordings that match all of `conditions`, `label` among them; an error if none do."""
     wanted = {canonical(key): canonical(value) for key, value in conditions.items()}
     found = list(map(conditions_of, recordings))
     known = {key for each in found for key in each}
-    if unknown := wanted.keys() - known:
+    for recording, each in zip(recordings, found, strict=True):
+        if recording.label is not None:
+            each["label"] = canonical(recording.label)
+    if unknown := wanted.keys() - known - {"label"}:
         raise InputError(
             f"The data has no condition named {listing(unknown)}. Its conditions: {listing(known)}."
         )

@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 
 from jaxpump.data.entries import Entry
-from jaxpump.data.files import TEXT, WORKBOOKS
 from jaxpump.data.manifest import read_manifest
 from jaxpump.data.options import ReadOptions
 from jaxpump.data.pattern import match_pattern
@@ -49,10 +48,12 @@ def read_dataset(
     path, options = Path(path), options or ReadOptions()
     recordings: list[Recording] = []
     held = 0
+    references: dict[int, tuple[str, str]] = {}
     for item in list_dataset(path, options):
         try:
             recording = item if isinstance(item, Recording) else item.read(options)
             _check_alike(recordings[0] if recordings else recording, recording)
+            _check_references(references, recording)
             held += sum(getattr(each.samples, "nbytes", 0) for each in _series(recording))
             if held > KEPT_BYTES and isinstance(item, Entry):
                 recording = _unloaded(recording, item, options)
@@ -74,10 +75,6 @@ def list_dataset(
     if not path.exists():
         raise InputError(f"{path} does not exist. Give a manifest or a folder of recordings.")
     if not path.is_dir():
-        if path.suffix.lower() not in TEXT + WORKBOOKS:
-            raise InputError(
-                f"{path} is not a manifest. Give a CSV or xlsx file, or a folder and --pattern."
-            )
         return read_manifest(path)
     if options.pattern:
         return match_pattern(path, options.pattern)
@@ -131,6 +128,18 @@ def _check_alike(first: Recording, other: Recording) -> None:
                 f"{first.name} in {ours.unit or 'no unit'}. Use one unit; --unit names it "
                 "for files that state none."
             )
+
+
+def _check_references(seen: dict[int, tuple[str, str]], recording: Recording) -> None:
+    """Gauge and absolute pressures differ by the air's, which no file gives."""
+    for index, (name, reference) in enumerate(getattr(recording, "references", {}).items()):
+        if reference:
+            first, where = seen.setdefault(index, (reference, recording.name))
+            if reference != first:
+                raise InputError(
+                    f"{recording.name} gives '{name}' as {reference} pressure, but {where} as "
+                    f"{first}. Convert one of them, so that both start from the same zero."
+                )
 
 
 def _one_spelling(recordings: list[Recording]) -> list[Recording]:

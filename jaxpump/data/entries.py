@@ -22,20 +22,12 @@ READING_FIELDS |= {"tach_file", "tach_rate", "pulses_per_rev", *NOTES}
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """A file of a data set, before it is read.
+    """A file of a data set, before it is read."""
 
-    Attributes:
-        name: The file as tables show it.
-        path: Where it is.
-        fields: Label, rate and conditions as written, under lower-case keys.
-        origin: Where the fields come from, for messages.
-        tach_file: The tachometer's own file, if it has one.
-    """
-
-    name: str
+    name: str  # The file as tables show it.
     path: Path
-    fields: Mapping[str, str]
-    origin: str
+    fields: Mapping[str, str]  # Label, rate and conditions as written, under lower-case keys.
+    origin: str  # Where the fields come from, for messages.
     tach_file: Path | None = None
 
     def read(self, options: ReadOptions) -> Recording:
@@ -72,7 +64,7 @@ def _own_options(fields: Mapping[str, str], options: ReadOptions) -> ReadOptions
             f"the rate is {rate:g} Hz but --rate is {options.rate:g}. "
             "Leave --rate out, or correct one of them."
         )
-    signal = re.split(r" ?[,;] ?", fields["signal"]) if "signal" in fields else options.signal
+    signal = re.split("[,;]", fields["signal"]) if "signal" in fields else options.signal
     return replace(
         options,
         rate=rate or options.rate,

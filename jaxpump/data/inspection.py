@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxpump.data import ReadOptions, read_dataset
+from jaxpump.data import ReadOptions, parse_conditions, read_dataset, select
 from jaxpump.data.conditions import name_of
 from jaxpump.data.domains import banded_conditions
 from jaxpump.data.pattern import near_misses
 from jaxpump.data.samples import blocks
 from jaxpump.errors import InputError
-from jaxpump.names import listing, natural_key
+from jaxpump.names import HEALTHY_NAMES, canonical, listing, natural_key
 from jaxpump.signals.recording import Channel, Recording
 from jaxpump.signals.shaft import shaft_track
 
@@ -48,19 +48,25 @@ class Inspection:
             `recordings`, `seconds`, and as text `rate` in Hz and `speed` in rpm.
         signals: The channels' names and units.
         findings: Empty if nothing looks wrong.
+        left_out: The files' columns and lines that are not used, by what they were taken for.
     """
 
     table: pd.DataFrame
     signals: tuple[str, ...]
     findings: tuple[Finding, ...]
+    left_out: dict[str, list[str]]
 
 
 def inspect(
-    data: str | Path | Sequence[Recording], options: ReadOptions | None = None
+    data: str | Path | Sequence[Recording],
+    options: ReadOptions | None = None,
+    *,
+    where: str | None = None,
 ) -> Inspection:
     """Summarise and check a data set, given as `read_dataset` takes it or as recordings.
 
-    A file that cannot be read is a finding, unless none can.
+    A file that cannot be read is a finding, unless none can. `where` keeps only the recordings
+    that match, such as `rpm=900` or `label=healthy`.
     """
     errors: list[InputError] = []
     findings = []
@@ -72,15 +78,23 @@ def inspect(
         recordings = list(data)
     if not recordings:
         raise errors[0] if errors else InputError("There are no recordings to inspect.")
+    wanted = parse_conditions(where) if where else {}
+    recordings = select(recordings, wanted)
     findings += [Finding("unreadable", str(error)) for error in errors]
     # Measured conditions are shown and checked by their ranges, as a fit groups them.
     banded = zip(recordings, banded_conditions(recordings), strict=True)
     recordings = [replace(each, conditions=conditions) for each, conditions in banded]
-    for check in (_signal_findings, _class_findings, _rate_findings):
-        findings += check(recordings)
+    findings += _signal_findings(recordings)
+    if "label" not in wanted:
+        findings += _class_findings(recordings)
+    findings += _rate_findings(recordings)
     speeds = {each: _speed(each, findings) for each in recordings}
     signals = tuple(f"{c.name} [{c.unit}]" if c.unit else c.name for c in recordings[0].channels)
-    return Inspection(_table(recordings, speeds), signals, tuple(findings))
+    left_out: dict[str, list[str]] = {}
+    pairs = (pair for each in recordings for pair in getattr(each, "left_out", {}).items())
+    for name, role in dict.fromkeys(pairs):
+        left_out.setdefault(role, []).append(name)
+    return Inspection(_table(recordings, speeds), signals, tuple(findings), left_out)
 
 
 def _table(recordings: list[Recording], speeds: dict[Recording, float | None]) -> pd.DataFrame:
@@ -130,13 +144,10 @@ class _Scan:
             self.flat_tail = int(changes.argmax()) if changes.any() else carried + len(block)
             self.changes += int(np.count_nonzero(np.diff(block)))
             last = block[-1]
-            values = np.sort(block[np.isfinite(block)])
-            self.not_finite += len(block) - len(values)
-            if len(values):
-                inner = values.searchsorted(values[0], "right"), values.searchsorted(values[-1]) - 1
-                for level in set(values.take([0, len(values), *inner], mode="clip")):
-                    count = values.searchsorted(level, "right") - values.searchsorted(level)
-                    self.extremes[float(level)] += int(count)
+            self.not_finite += int(np.count_nonzero(~np.isfinite(block)))
+            levels, counts = np.unique(block[np.isfinite(block)], return_counts=True)
+            for index in {*range(len(levels))[:2], *range(len(levels))[-2:]}:
+                self.extremes[float(levels[index])] += int(counts[index])
         self.digest, self.is_constant = digest.digest(), self.flat_tail == self.length
 
     def fault(self) -> tuple[str, str] | None:
@@ -198,7 +209,7 @@ def _class_findings(recordings: list[Recording]) -> Iterator[Finding]:
         if each.label:
             found[name_of(each.conditions)].add(each.label)
     classes = set().union(*found.values())
-    if len(classes) == 1:
+    if len(classes) == 1 and canonical(*classes) not in HEALTHY_NAMES:
         only = f"The only class is '{classes.pop()}'."
         yield Finding("missing class", f"{only} Naming faults takes at least two.")
     for label in sorted(classes, key=natural_key):

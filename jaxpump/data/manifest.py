@@ -7,11 +7,9 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path, PureWindowsPath
 
-from charset_normalizer import from_bytes
-
 from jaxpump.data.conditions import THOUSANDS
 from jaxpump.data.entries import READING_FIELDS, Entry
-from jaxpump.data.files import TEXT, WORKBOOKS
+from jaxpump.data.files import encoding_of, format_of
 from jaxpump.data.messages import naming, reading
 from jaxpump.data.units import RATE_NAMES, hertz, split_unit
 from jaxpump.errors import InputError
@@ -19,8 +17,7 @@ from jaxpump.names import NUMBER, canonical, listing, tidy
 
 MAX_BYTES = 32 << 20
 _HEADER_WITHIN = 100
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_GARBLED = 0.07  # Other code pages, read as Western, exceed this on the library's scale of mess.
+_GARBLED = re.compile(r"[^\x00-\x7f]{4}")  # No Western word has so many accents in a row.
 _FILE_NAME = re.compile(r"\.(?![eE][-+\d])[a-zA-Z]|\w[/\\][a-zA-Z]|(\.\d+){3}")
 _TEXTS = ("file", "tach_file", "label", "signal", "machine")
 _ALIASES = {
@@ -63,8 +60,6 @@ def read_manifest(path: Path) -> list[Entry]:
 
 def is_manifest(path: Path) -> bool:
     """Whether a table's rows name files. A logger's title may name one, but samples follow."""
-    if path.suffix.lower() not in TEXT + WORKBOOKS or not path.is_file():
-        return False
     try:
         with reading(path):
             titles, rows, _ = _table(path)
@@ -88,17 +83,19 @@ def _key(title: str) -> str:
 
 def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]], str]:
     """The header, the numbered rows below it, and the separator that finds a `file` column."""
+    if format_of(path) not in ("text", "workbook"):
+        raise InputError("is not a manifest. Give a CSV or xlsx file, or a folder and --pattern.")
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"is over {MAX_BYTES >> 20} MiB, too large to be a manifest.")
-    if path.suffix.lower() in WORKBOOKS:
+    if format_of(path) == "workbook":
         from jaxpump.data.files.workbook import sheets
 
         texts = ["".join(lines) for _, lines in sheets(path)]
     else:
-        found = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=_GARBLED).best()
-        if found is None:
+        encoding = encoding_of(path.read_bytes())
+        texts = [path.read_text(encoding, errors="replace")]
+        if encoding == "Windows-1252" and _GARBLED.search(texts[0]):
             raise InputError("is in an unknown encoding. Save the manifest as 'CSV UTF-8' or xlsx.")
-        texts = [io.StringIO(str(found), newline=None).read()]
     headers = [
         (-sheet, sum(map(bool, row)), -number, delimiter)
         for sheet, text in enumerate(texts)

@@ -14,7 +14,8 @@ class ReadOptions:
         pattern: File names in a folder, such as `{label}_{rpm}.mat`.
         rate: Sample rate in Hz. A file that gives its own must agree.
         rpm: Nominal shaft speed, where no manifest or file name gives one.
-        signal: Names or globs of the variables or columns to diagnose from.
+        signal: Names or globs of the variables or columns to diagnose from, or one text of them
+            with commas between.
         tach: Name or glob of the tachometer or speed channel, or `none`.
         pulses_per_rev: Tachometer pulses in a revolution.
         unit: Unit of the signals that state none; `p=bar` overrules what the signals `p` state.
@@ -34,8 +35,8 @@ class ReadOptions:
     time: str | None = None
 
     def __post_init__(self) -> None:
-        names = (self.signal,) if isinstance(self.signal, str) else tuple(self.signal)
-        object.__setattr__(self, "signal", names)
+        names = self.signal.split(",") if isinstance(self.signal, str) else self.signal
+        object.__setattr__(self, "signal", tuple(name.strip() for name in names if name.strip()))
         for name in ("rate", "rpm", "pulses_per_rev"):
             value = getattr(self, name)
             if value is not None and not 0 < value < math.inf:

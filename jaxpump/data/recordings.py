@@ -1,7 +1,11 @@
-"""One file to one recording."""
+"""One file to one recording, or to its table as it stands."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from jaxpump.data.files import read_columns
 from jaxpump.data.files.column import Column
@@ -11,9 +15,17 @@ from jaxpump.data.roles import Roles
 from jaxpump.data.samples import scaled
 from jaxpump.data.tach import read_tach
 from jaxpump.data.timing import Timing, same_rate
-from jaxpump.data.units import to_base
+from jaxpump.data.units import pressure_reference, to_base
 from jaxpump.errors import InputError
 from jaxpump.signals.recording import Channel, Recording
+
+
+@dataclass(frozen=True, eq=False)
+class FileRecording(Recording):
+    """With what its file held besides, and whether each pressure is `gauge` or `absolute`."""
+
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    references: Mapping[str, str | None] = field(default_factory=dict)
 
 
 def read_recording(
@@ -55,14 +67,39 @@ def read_recording(
         tach = read_tach(column, timing, tach_rate, fastest, start) if column else None
     if tach_file:
         tach = _tach_from_file(Path(tach_file), options, tach_rate, fastest, start)
-    return Recording(
+    return FileRecording(
         str(path),
         tuple(channel for channel, _ in found),
         rpm=options.rpm or roles.nominal_rpm(),
         tach=tach,
         pulses_per_rev=options.pulses_per_rev,
         given_rate=options.rate,
+        left_out=roles.left_out({*signals.values(), *timing.clocks, *filter(None, [column])}),
+        references={name: pressure_reference(roles.unit(c)) for name, c in signals.items()},
     )
+
+
+class TableColumn(NamedTuple):
+    """A column's name (its position from 1 if it has none), unit as written, and `[rows]`."""
+
+    name: str
+    unit: str | None
+    values: np.ndarray
+
+
+def read_table(path: str | Path) -> list[TableColumn]:
+    """The numeric columns of a file in any supported format, in order, complete and unconverted.
+
+    `to_base(column.unit)` gives the factor to MPa, seconds or degrees.
+    """
+    with naming(path):
+        columns = [column for column in read_columns(Path(path)) if len(column.samples) > 1]
+        if not columns:
+            raise InputError("holds no column of numbers.")
+        for column in columns:
+            if column.problem or column.blank:
+                raise InputError(column.problem or column.blank)
+        return [TableColumn(c.name, c.unit, np.asarray(c.samples[:], float)) for c in columns]
 
 
 def _channel(

@@ -1,7 +1,7 @@
 """Which of a file's columns are signals, times, the tachometer, or facts such as the rate."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -9,18 +9,19 @@ import numpy as np
 
 from jaxpump.data.files.column import Column
 from jaxpump.data.options import ReadOptions
-from jaxpump.data.units import RATE_NAMES, STEP_NAMES, TIME_WORDS, hertz, to_base, words
+from jaxpump.data.units import RATE_NAMES, STEP_NAMES, TIME_NAMES, hertz, name_key, to_base, words
 from jaxpump.errors import InputError
 from jaxpump.names import listing, natural_key, tidy
 
 LONE_SIGNAL = "signal"
 """What a file's only signal is called, since its variable's name often differs by file."""
 
-_TIME_NAMES = TIME_WORDS - {"t", "tempo"} | {"datetime", "seconds", "xvalue", "elapsedtime"}
 _TIME_FROM_ZERO = {"t", "x", "ts", "tt", "tout", "tvec", "temps", "tempo"}
 _INDEX_NAMES = {"index", "idx", "row", "no", "nr", "scan", "timestep", "iteration", "unnamed"}
 _INDEX_NAMES |= {"record", "indexlevel"}
-_NOT_SENSORS = {"angle", "shaftangle", "theta", "date", "deltatime"} | RATE_NAMES | STEP_NAMES
+_NOT_SENSORS = (
+    {"angle", "shaftangle", "theta", "date", "year", "month", "deltatime"} | RATE_NAMES | STEP_NAMES
+)
 _LABELS = {"label", "labels", "class", "fault", "anomaly", "changepoint", "groundtruth"}
 _LABEL_WORDS = _LABELS | {"classes", "faults", "faulty", "failure", "defect", "damage", "severity"}
 _LABEL_WORDS |= {"target", "state", "status", "condition", "health", "healthy", "category"}
@@ -32,18 +33,12 @@ _ROUNDED_STEP = 0.05  # How far a step such as 0.00002 s may miss the rate state
 
 
 class Roles:
-    """A file's columns, sorted by what they are for. A column that an option names is just that.
-
-    Attributes:
-        series: Every column with more than one sample, in the file's order.
-        times: Those that count seconds.
-        tachs: Those that are named like the shaft's pulses or speed.
-        signals: The rest, less counters and labels.
-    """
+    """A file's series, sorted into times, tachometers, signals, counters and labels."""
 
     def __init__(self, columns: Sequence[Column], options: ReadOptions) -> None:
         self._options = options
         self._scalars = [column for column in columns if len(column.samples) == 1]
+        self._notes = {c.path: str(c.problem) for c in columns if not len(c.samples)}
         self._texts = {(c.parents, c.name): c.unit for c in self._scalars}
         self.series = [self._described(c) for c in columns if len(c.samples) > 1]
         for column in self._scalars:
@@ -63,25 +58,19 @@ class Roles:
         self.times = [] if self._trusts_file or time == "none" else self._named_times(time)
         rest = [column for column in self.series if column not in self.times]
         self._named_tachs = _match(tach, rest, "--tach") if tach not in ("", "none") else []
-        asked = {tidy(name).casefold() for name in options.signal}
-        self.tachs: list[Column] = []
-        self.signals: list[Column] = []
-        self._indices: list[Column] = []
-        labels: list[Column] = []
-        for column in rest:
-            if column in self._named_tachs:
-                continue
-            if asked & _spellings(column):
-                self.signals.append(column)
-            elif axis := self._axis(column):
-                if self._trusts_file:
-                    (self.times if axis == "time" else self._indices).append(column)
-            elif _is_pulses(column) or _is_speed(column):
-                self.tachs += [] if tach == "none" else [column]
-            else:
-                (labels if self._is_label(column) else self.signals).append(column)
+        self._asked = {tidy(name).casefold() for name in options.signal}
+        self._roles = {c: self._role(c) for c in rest if c not in self._named_tachs}
+        if self._trusts_file:
+            self.times = self._having("time")
+        self.tachs = [] if tach == "none" else self._having("tachometer")
+        self.signals, labels = self._having("signal"), self._having("label")
         # A lone variable may well be named after its recording's class.
         self.signals = self.signals or [c for c in labels if len(labels) == 1 and not _is_coded(c)]
+
+    def left_out(self, used: Collection[Column]) -> dict[str, str]:
+        """What the file holds besides the columns `used`, each with what it was taken for."""
+        unused = {c.path: self._roles.get(c, "time") for c in self.series if c not in used}
+        return unused | self._notes
 
     def choose_signals(self, globs: Sequence[str]) -> dict[str, Column]:
         """Signals by channel name, in an order that does not depend on the file's."""
@@ -91,7 +80,8 @@ class Roles:
                 "Save the samples as a numeric column or array with more than one row."
             )
         if not globs:
-            sensors = [c for c in self.signals if _key(c.name) not in _NOT_SENSORS] or self.signals
+            sensors = [c for c in self.signals if name_key(c.name) not in _NOT_SENSORS]
+            sensors = sensors or self.signals
             if len(sensors) == 1:
                 return {LONE_SIGNAL: sensors[0]}
             if any(column.name.isdigit() for column in sensors):
@@ -121,17 +111,18 @@ class Roles:
 
     def counters_of(self, column: Column) -> list[Column]:
         """The columns beside it that number its samples one by one."""
-        alike = (c for c in self._indices if c.filled or len(c.samples) == len(column.samples))
-        return [c for c in alike if c.parents == column.parents and _counts(_head(c))]
+        counters = self._having("counter") if self._trusts_file else []
+        alike = (c for c in counters if c.filled or len(c.samples) == len(column.samples))
+        return [c for c in alike if c.parents == column.parents and c.counts]
 
     def stated_rate(self, column: Column) -> float | None:
         """The rate from the format, or from the nearest scalar such as `fs`, `fs_tach` or `dt`."""
         if column.rate or not self._trusts_file:
             return column.rate
-        scope, own = (*column.parents, column.title), _key(_own_name(column))
+        scope, own = (*column.parents, column.title), name_key(_own_name(column))
         found = []
         for scalar in self._scalars:
-            name, depth = _key(scalar.name), len(scalar.parents)
+            name, depth = name_key(scalar.name), len(scalar.parents)
             bare = name if name in RATE_NAMES else name.removeprefix(own).removesuffix(own)
             if scope[:depth] == scalar.parents and (rate := _rate_in(scalar, bare)):
                 found.append(((bare != name, depth), bare in RATE_NAMES, rate, scalar.path))
@@ -186,27 +177,45 @@ class Roles:
         self.series = [found.get(column, column) for column in self.series]
         return list(found.values())
 
+    def _having(self, role: str) -> list[Column]:
+        return [column for column, own in self._roles.items() if own == role]
+
+    def _role(self, column: Column) -> str:
+        if self._asked & _spellings(column):
+            return "signal"
+        if axis := self._axis(column):
+            return axis
+        if _is_pulses(column) or _is_speed(column):
+            return "tachometer"
+        return "label" if self._is_label(column) else "signal"
+
     def _axis(self, column: Column) -> str | None:
-        """`time` or `index` for a column that only says where the samples lie."""
-        name, base = _key(column.name), to_base(column.unit)[1]
-        # A time in an unknown unit gives no rate, but is no signal either.
-        if name in _INDEX_NAMES or (name in _TIME_NAMES and base not in (None, "s")):
-            return "index"
-        if base not in (None, "s") or (len(self.series) == 1 and name not in _TIME_NAMES):
-            return None
-        if name in _TIME_NAMES or column.name == "t":
+        """`time` or `counter` for a column that only says where the samples lie."""
+        name, base = name_key(column.name), to_base(column.unit)[1]
+        if column.is_clock and base in (None, "s") and (len(self.series) > 1 or name != "t"):
             return "time"
-        head = np.empty(0) if column.rate and column.name.isdigit() else _head(column)
+        # A time in an unknown unit gives no rate, but is no signal either.
+        if name in _INDEX_NAMES or name in TIME_NAMES:
+            return "counter"
+        if base not in (None, "s") or len(self.series) == 1:
+            return None
+        if column.rate and column.name.isdigit():
+            return None
+        if column.counts and base != "s" and not (says_time(column) or _is_speed(column)):
+            return "counter"
+        head = column.head
         steps, own = np.diff(head), set(words(_own_name(column)))
         # Mostly: a time column with a fault in it must still be checked as one.
         if not len(steps) or np.mean(steps >= 0) <= 0.9 or not (steps.any() or base == "s"):
             return None
-        says_time = any(word in _TIME_NAMES or word.startswith("time") for word in own)
-        factor, named = to_base(column.name)  # `millis`, but not a height `h` or a stroke `s`.
-        if base == "s" or says_time or (named == "s" and factor <= 1 and len(name) > 1):
+        if says_time(column):
             return "time"
-        if _counts(head) and not _is_speed(column):
-            return "index"
+        # Where the format gives the time, a rising pulse width or hour meter is a sensor.
+        is_timed = any(c.is_time and c.parents == column.parents for c in self.series)
+        if column.filled is None and (column.rate or is_timed):
+            return None
+        if base == "s":
+            return "time"
         # An evenly warming oil is no clock: that takes a second sign, such as the given rate.
         step, is_first = float(np.median(steps)), column is self.series[0]
         is_even = len(steps) > 1 and np.mean(np.abs(steps - step) < 0.6 * step) > 0.9
@@ -220,7 +229,7 @@ class Roles:
         """Whether it holds the machine's state: by its name alone, or by a hint and its values."""
         name, label = _own_name(column).casefold(), tidy(self._options.label or "").casefold()
         own = set(words(_own_name(column)))
-        if _key(name) in _LABELS or name == label or own & {"label", "anomaly"}:
+        if name_key(name) in _LABELS or name == label or own & {"label", "anomaly"}:
             return True
         is_target = name == "y" and all(other.name.casefold() != "z" for other in self.series)
         return bool(is_target or own & _LABEL_WORDS) and _is_coded(column)
@@ -246,24 +255,23 @@ def _match(glob: str, columns: list[Column], option: str) -> list[Column]:
     found = [
         c for c in columns if any(n == wanted or fnmatchcase(n, wanted) for n in _spellings(c))
     ] or [c for c in columns if fnmatchcase(".".join(c.parents).casefold(), wanted)]
+    found = found or [column for column in columns if str(column.position) == wanted]
     if not found:
         names = listing(column.path for column in columns)
         raise InputError(f"{option} '{glob}' matches nothing. The choices are: {names}.")
     return found
 
 
-def _head(column: Column) -> np.ndarray:
-    head = np.empty(0) if column.problem and column.filled is None else column.samples[:1000]
-    return head[np.isfinite(head)].astype(float)
-
-
-def _counts(head: np.ndarray) -> bool:
-    return len(head) > 2 and bool(np.mean(np.diff(head) == 1) > 0.9)
+def says_time(column: Column) -> bool:
+    """Whether a word of its name means time: `millis`, but not a height `h` or a stroke `s`."""
+    factor, base = to_base(column.name)
+    is_unit = base == "s" and factor <= 1 and len(column.name) > 1
+    return is_unit or any(w in TIME_NAMES or w.startswith("time") for w in words(_own_name(column)))
 
 
 def _is_coded(column: Column) -> bool:
     """Whether it takes a few whole values, as a state's code does."""
-    head = _head(column)
+    head = column.head
     is_whole = len(head) > 1 and not column.problem and (head == head.round()).all()
     return bool(is_whole and len(set(head)) <= min(20, len(head) / 2))
 
@@ -301,7 +309,3 @@ def _own_name(column: Column) -> str:
     if not column.parents or column.name.casefold() not in _GENERIC or column.filled is not None:
         return column.name
     return ".".join(column.parents[-2 if column.parents[-1].isdigit() else -1 :])
-
-
-def _key(name: str) -> str:
-    return "".join(words(name))

@@ -14,10 +14,8 @@ from jaxpump.errors import InputError
 from jaxpump.signals.recording import Samples
 
 BLOCK = 1 << 18
-IN_MEMORY = 1 << 21
-"""Longer channels stay on disk."""
-OVERLOAD = 1e30
-"""Instruments write 9.9e37 or the like where they have no reading."""
+IN_MEMORY = 1 << 21  # Longer channels stay on disk.
+OVERLOAD = 1e30  # Instruments write 9.9e37 or the like where they have no reading.
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +74,10 @@ class TemporaryFile:
         weakref.finalize(self, Path(self.name).unlink, missing_ok=True)
         self.append(pieces)
 
+    def resolve(self) -> Path:
+        """Its path, as `numpy.memmap` asks of any path-like object."""
+        return Path(self)
+
     def __fspath__(self) -> str:
         return self.name
 
@@ -114,10 +116,9 @@ class Spool:
         """All that were collected, or the first `length`."""
         if length and length > self.length:
             raise EOFError(f"{self.length} of {length} samples")
-        if (file := self._file) is None:
+        if self._file is None:
             return np.concatenate(self._pending or [np.empty(0)])[:length]
-        return LazySamples(length or self.length, partial(_read, file, self._dtype))
+        return LazySamples(length or self.length, partial(self._read, self._file))
 
-
-def _read(file: TemporaryFile, dtype: np.dtype, start: int, stop: int) -> np.ndarray:
-    return np.fromfile(file.name, dtype, stop - start, offset=start * dtype.itemsize)
+    def _read(self, file: TemporaryFile, start: int, stop: int) -> np.ndarray:
+        return np.fromfile(file, self._dtype, stop - start, offset=start * self._dtype.itemsize)

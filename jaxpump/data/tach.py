@@ -18,15 +18,7 @@ _PROBE = 1 << 16
 def read_tach(
     column: Column, timing: Timing, given_rate: float | None, signal: Channel, start: float | None
 ) -> Channel:
-    """The channel at its own rate and, if it is a speed, in `rpm`.
-
-    Args:
-        column: The pulses or the speed.
-        timing: Of the column's file.
-        given_rate: In Hz, for a column that has no rate or times of its own.
-        signal: The recording's fastest channel, which the tachometer must cover.
-        start: Time of the signal's first sample, if its file gives one.
-    """
+    """At its own rate, and a speed in `rpm`. It must cover `signal`, which begins at `start`."""
     samples, clock = timing.locate(column)
     factor, unit = _speed_unit(column, samples)
     step, own = 1 / (column.rate or np.inf), column.start

@@ -6,17 +6,17 @@ from functools import cached_property
 import numpy as np
 
 from jaxpump.data.files.column import Column
-from jaxpump.data.roles import Roles
+from jaxpump.data.roles import Roles, says_time
 from jaxpump.data.samples import BLOCK, Spool, scaled
 from jaxpump.data.units import to_base, words
 from jaxpump.errors import InputError
 from jaxpump.signals.recording import Samples
 
-RATE_TOLERANCE = 1e-3
-"""Rates that differ by less than this share are the same rate."""
+RATE_TOLERANCE = 1e-3  # Rates that differ by less than this share are the same rate.
 SLOW_STEP, SHORT_GAP = 0.1, 300.0
 """A log with at least this many seconds a row may pause for up to so many."""
 _SERIAL_DATES = ((36_500, 55_000), (730_000, 749_000))  # 2000 to 2050, in a spreadsheet and MATLAB.
+_LOG_STEPS = np.array([0.01, 0.1, 0.2, 0.25, 0.5, 1, 2, 5, 10, 15, 20, 30, 60, 120, 300, 600])
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +67,11 @@ class Clock:
         count = len(self.seconds)
         span = float(self.seconds[count - 1 :][0]) - self.start
         mean, worst, allowed = span / (count - 1), 0.0, 0.0
+        if (np.diff(self.seconds[:BLOCK]) < 0).all():
+            raise InputError(f"the time in '{self.name}' runs backwards. Put the oldest first.")
         for first in range(0, count - 1, BLOCK):
             times = np.asarray(self.seconds[first : first + BLOCK + 1], float) - self.start
-            allowed = max(allowed, self._check_steps(times, mean))
+            allowed = max(allowed, self._check_steps(times, mean, first))
             worst = max(worst, np.abs(times - mean * np.arange(first, first + len(times))).max())
         if not span > 0 or worst > allowed + 1e-4 * span:
             raise self._error("does not advance at one rate")
@@ -79,7 +81,7 @@ class Clock:
                 break
         return rate
 
-    def _check_steps(self, times: np.ndarray, mean: float) -> float:
+    def _check_steps(self, times: np.ndarray, mean: float, first: int) -> float:
         """Refuse a gap or a jump, and return how far rounding can move these times."""
         steps = np.diff(times)
         if not np.isfinite(steps).all():
@@ -91,7 +93,8 @@ class Clock:
         if wrong.any():
             before, after = times[wrong.argmax() :][:2] + self.start
             raise self._error(
-                f"goes from {before:.15g} s to {after:.15g} s, where the usual step is {tick:.3g} s"
+                f"goes from {before:.15g} s to {after:.15g} s after sample "
+                f"{first + wrong.argmax() + 1}, where the usual step is {tick:.3g} s"
             )
         return 1.5 * mean if steps.all() else 2 * tick
 
@@ -108,7 +111,7 @@ class Timing:
 
     def __init__(self, roles: Roles, given_rate: float | None) -> None:
         self.roles, self._given = roles, given_rate
-        self._clocks: dict[Column, Clock] = {}
+        self.clocks: dict[Column, Clock] = {}
 
     def locate(self, column: Column) -> tuple[Samples, Clock | None]:
         """The column's values without its regular blanks, and their times if the file has them."""
@@ -118,16 +121,14 @@ class Timing:
             time.check()
         else:
             self._check_no_gap(column)
-        count = len(column.samples)
-        if column.filled is not None and 2 * column.filled <= count + 1:
-            return self._gather(column, time)
         if column.filled is not None:
-            if column.blank_line and (
-                column.filled < count or not time or count < len(time.samples)
-            ):
-                raise column.blank_error()
-            if time and (time.filled or 0) < max(count, len(time.samples)):
-                raise time.blank_error()
+            if 2 * column.filled <= len(column.samples) + 1:
+                return self._gather(column, time)
+            rows = max(len(column.samples), len(time.samples) if time else 0)
+            if column.blank and (column.filled < rows or not time):
+                raise InputError(column.blank)
+            if time and time.blank and time.filled != rows:
+                raise InputError(time.blank)
         return column.samples, self._clock(time) if time else None
 
     def rate(self, column: Column, count: int, clock: Clock | None) -> float:
@@ -168,43 +169,46 @@ class Timing:
     def _time_column(self, column: Column) -> Column | None:
         place = self.roles.series.index
 
-        def rank(time: Column) -> tuple[bool, ...]:
+        def rank(time: Column) -> tuple[int, ...]:
             return (
                 len(time.samples) != len(column.samples),
                 time.parents != column.parents,
                 len(column.name) < 3 or column.name.casefold() not in time.name.casefold(),
+                _doubt(time),
+                place(time) > place(column),  # Tables put a time to the left of what it times.
+                abs(place(time) - place(column)),
             )
 
         # A column with a rate of its own follows no other group's time.
         times = [t for t in self.roles.times if not column.rate or t.parents == column.parents]
-        # Tables put a time column to the left of what it times.
-        nearest = sorted(
-            times, key=lambda t: (place(t) > place(column), abs(place(t) - place(column)))
-        )
-        best = min(nearest, key=rank, default=None)
+        best = min(times, key=rank, default=None)
         return best if best and (column.filled is not None or not rank(best)[0]) else None
 
     def _clock(self, time: Column) -> Clock:
-        if time not in self._clocks:
+        if time not in self.clocks:
             seconds = scaled(time.samples, self._seconds_per_unit(time))
-            self._clocks[time] = Clock(time.title, seconds)
-        return self._clocks[time]
+            self.clocks[time] = Clock(time.title, seconds)
+        return self.clocks[time]
 
     def _seconds_per_unit(self, time: Column) -> float:
         """By the unit or the name. A bare time is in seconds, unless its values cast doubt."""
         factor, base = to_base(time.unit or "".join(words(time.name)[-1:]))
         if base == "s":
             return factor
-        head = np.asarray(time.samples[:1000], float)
+        head = time.head
         step, is_whole = np.diff(head).mean(), (head == head.round()).all()
         rate = self._given or self.roles.stated_rate(time)
-        for factor in (1, 1e-3, 1e-6, 1e-9) if rate and is_whole else ():
-            if abs(step * factor * (rate or 0) - 1) < 0.2:
+        for factor in (1, 60, 1e-3, 1e-6, 1e-9) if is_whole else (1, 86400):
+            if rate and abs(step * factor * rate - 1) < 0.2:
                 return factor
-        if head[0] > 1e11:
+        if time.is_time:
+            doubt, unit = "may give hours and minutes, or minutes and seconds", "min"
+        elif head[0] > 1e11:
             doubt, unit = "is too large to be seconds", "ms"
         elif not rate and any(low < head[0] < high for low, high in _SERIAL_DATES):
             doubt, unit = f"starts at {head[0]:g}, which may be seconds or a date in days", "days"
+        elif not rate and np.isclose(86400 * np.median(np.diff(head)), _LOG_STEPS, 1e-3).any():
+            doubt, unit = "has steps that suit fractions of a day", "days"
         elif is_whole and np.median(np.diff(head)) > 1 and not 1e9 < head[0] < 4e9:
             doubt, unit = f"counts in steps of {step:.3g}, which may not be seconds", "ms"
         else:
@@ -218,7 +222,7 @@ class Timing:
         """A slow channel that fills only some rows of a table."""
         count, rate = len(column.samples), 1.0 if time else self.rate(column, 0, None)
         if time and len(time.samples) < count:
-            raise time.blank_error()
+            raise InputError(time.blank)
         values, seconds, lead = Spool(), Spool(), count
         for first in range(0, count, BLOCK):
             block = column.samples[first : first + BLOCK]
@@ -229,8 +233,19 @@ class Timing:
             lead = (first + rows).min(initial=lead)
         tail = len(time.samples) - count if time else 0
         if values.length < 2 or max(lead, tail) > 2 * (count - lead) / (values.length - 1):
-            raise column.blank_error()
+            raise InputError(column.blank)
         return values.samples(), Clock(column.title, seconds.samples())
+
+
+def _doubt(time: Column) -> int:
+    """Of several times, the format's own is best, and one known by its unit alone is worst."""
+    if time.is_time and time.filled is None:
+        return 0
+    if time.is_time and not np.diff(time.head).all():  # Whole seconds on a faster log.
+        return 3
+    if time.is_clock:
+        return 1
+    return 2 if says_time(time) else 4
 
 
 def same_rate(one: float, other: float) -> bool:

@@ -36,7 +36,7 @@ def read_uci(folder: Path, options: ReadOptions) -> list[Recording]:
     if label and label not in PROFILE:
         raise InputError(f"{folder}: --label is '{options.label}'. Give {listing(PROFILE)}.")
     profile = _read_rows(folder / "profile.txt")[:, : len(PROFILE)]
-    if profile.shape[1] < len(PROFILE) or not np.isfinite(profile).all():
+    if profile.shape[1] < len(PROFILE):
         raise InputError(f"{folder / 'profile.txt'}: each row must give {', '.join(PROFILE)}.")
     sensors = [_read_sensor(folder, name, len(profile)) for name in _choose(folder, options)]
     fastest = max(cycles[0].rate for cycles in sensors)
@@ -74,20 +74,11 @@ def _read_sensor(folder: Path, name: str, cycles: int) -> list[Channel]:
     path = folder / f"{name}.txt"
     rows, unit = _read_rows(path), SENSORS[name]
     if len(rows) != cycles:
-        raise InputError(
-            f"{path} has {len(rows)} rows but profile.txt has {cycles}. "
-            "Every file needs one row per cycle; unpack the archive again."
-        )
+        raise _damaged(path, f"it has {len(rows)} rows but profile.txt has {cycles}")
     if rows.shape[1] % CYCLE_SECONDS and CYCLE_SECONDS % rows.shape[1]:
-        raise InputError(
-            f"{path} has {rows.shape[1]} columns, which is no round rate over a cycle of "
-            f"{CYCLE_SECONDS} s. Unpack the archive again."
-        )
-    if not (finite := np.isfinite(rows).all(axis=1)).all():
-        raise InputError(f"{path}, line {finite.argmin() + 1}: a sample is NaN or infinite.")
+        raise _damaged(path, f"{rows.shape[1]} columns are no round rate over {CYCLE_SECONDS} s")
     if unit == "bar":
-        rows /= 10
-        unit = "MPa"
+        rows, unit = rows / 10, "MPa"
     return [Channel(name, row, len(row) / CYCLE_SECONDS, unit) for row in rows]
 
 
@@ -99,7 +90,13 @@ def _read_rows(path: Path) -> np.ndarray:
         )
     try:
         with warnings.catch_warnings(action="error", category=UserWarning):
-            return np.loadtxt(path, np.float32, ndmin=2, comments=None, encoding="utf-8-sig")
+            rows = np.loadtxt(path, np.float32, ndmin=2, comments=None, encoding="utf-8-sig")
     except (ValueError, UserWarning, OSError) as error:
-        cause = str(error).split(";")[0]
-        raise InputError(f"{path} is damaged ({cause}). Unpack the archive again.") from error
+        raise _damaged(path, str(error).split(";")[0]) from error
+    if not (finite := np.isfinite(rows).all(axis=1)).all():
+        raise _damaged(path, f"line {finite.argmin() + 1} has NaN or an infinite value")
+    return rows
+
+
+def _damaged(path: Path, cause: str) -> InputError:
+    return InputError(f"{path} is damaged ({cause}). Unpack the archive again.")

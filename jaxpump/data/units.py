@@ -17,12 +17,18 @@ _PRESSURES = {
     **{"atm": 0.101325, "ksi": 6.894757293168, "inhg": 3.386389e-3, "inh2o": 2.490889e-4},
     **{"mh2o": 9.80665e-3, "mmh2o": 9.80665e-6},
 }
-_REFERENCES = ("", "g", "a", "abs", "gauge", "rel", "(g)", "(a)", "(abs)", "(gauge)")
+_REFERENCES = {
+    "": None,
+    **dict.fromkeys(("g", "gauge", "rel", "(g)", "(gauge)"), "gauge"),
+    **dict.fromkeys(("a", "abs", "(a)", "(abs)"), "absolute"),
+}
+_MEASURED_FROM = {unit + end: kind for unit in _PRESSURES for end, kind in _REFERENCES.items()}
 _FACTORS: dict[str, dict[str, float]] = {
     "MPa": {unit + end: factor for unit, factor in _PRESSURES.items() for end in _REFERENCES},
     "s": {
         **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
         **dict.fromkeys(("ms", "msec", "msecs", "millis", "millisec", "milliseconds"), 1e-3),
+        **{"millisecond": 1e-3, "microsecond": 1e-6, "nsec": 1e-9, "nsecs": 1e-9},
         **dict.fromkeys(("us", "μs", "usec", "micros", "microseconds"), 1e-6),
         **dict.fromkeys(("ns", "nanos", "nanoseconds"), 1e-9),
         **dict.fromkeys(("min", "mins", "minute", "minutes"), 60),
@@ -44,17 +50,28 @@ RATE_NAMES = {"fs", "sr", "rate", "samplerate", "samplingrate"}
 RATE_NAMES |= {"samplefrequency", "samplingfrequency", "samplingfreq"}
 STEP_NAMES = {"dt", "deltat", "deltax", "increment", "xincrement", "xincr", "tinc"}
 STEP_NAMES |= {"sampleinterval", "samplinginterval", "sampleperiod", "samplingperiod"}
+TIMING_NAMES = RATE_NAMES | STEP_NAMES
 TIME_WORDS = {"time", "times", "timestamp", "timestamps", "elapsed", "zeit", "t", "czas", "čas"}
 TIME_WORDS |= {"tiempo", "tempo", "tijd", "tid", "aika", "zaman", "время", "时间", "時間", "시간"}
+TIME_NAMES = TIME_WORDS - {"t", "tempo"} | {"datetime", "seconds", "xvalue", "elapsedtime"}
 
 
 def to_base(unit: str | None) -> tuple[float, str | None]:
     """The factor to `MPa`, `s`, `rpm` or `deg` and that unit; `(1, unit)` for any other."""
+    if unit and unit.startswith("mPa"):  # Only here does the letter case matter.
+        return 1e-9, "MPa"
     return _BASES.get(_spelling(unit or ""), (1.0, unit))
+
+
+def pressure_reference(unit: str | None) -> str | None:
+    """`gauge` or `absolute`, for a unit of pressure that says so."""
+    return _MEASURED_FROM.get(_spelling(unit or ""))
 
 
 def hertz(unit: str | None) -> float:
     """The factor from a rate's unit to Hz."""
+    if unit == "mHz":
+        return 1e-3
     prefix = re.fullmatch(r"([km])(hz|sa?/s)", (unit or "").casefold())
     return {"k": 1e3, "m": 1e6}[prefix[1]] if prefix else 1.0
 
@@ -72,7 +89,9 @@ def is_unit(text: str) -> bool:
 def split_unit(title: str) -> tuple[str, str | None]:
     """Part a header such as `p [bar]`, `p (bar)`, `p/bar` or `p_bar` into name and unit."""
     title = tidy(title).translate(_BRACKETS)
-    if match := re.fullmatch(r"(.+?) ?(?:\[(.*)\]|\((.*)\))", title):
+    if re.search(r"[\[(][\d, ]+[\])]$", title):  # An index, as in `p[0]`.
+        return title, None
+    if match := re.fullmatch(r"(.+?) ?(?:\[([^\[]*)\]|\(((?:[^()]|\([^()]*\))*)\))", title):
         return match[1], (match[2] or match[3] or "").strip() or None
     for mark in re.finditer(r" in |, ?| ?/ ?|[ _]", title):
         name, unit = title[: mark.start()], title[mark.end() :]
@@ -83,6 +102,11 @@ def split_unit(title: str) -> tuple[str, str | None]:
         if name and base and not (base == "rpm" and name[-1].isdigit()):
             return name, unit
     return title, None
+
+
+def name_key(name: str) -> str:
+    """A name without its spaces, marks and digits: `Sample rate` is `samplerate`."""
+    return "".join(words(name))
 
 
 def words(name: str) -> list[str]:

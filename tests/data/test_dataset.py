@@ -238,3 +238,25 @@ def test_past_the_budget_samples_stay_in_their_files(read, tmp_path, monkeypatch
 def test_pulses_per_revolution_are_not_rounded(read):
     with pytest.raises(InputError, match=r"line 2: pulses_per_rev is '2\.5'"):
         read("file,rate,pulses_per_rev\ndata/a.npy,100,2.5")
+
+
+@pytest.mark.parametrize("label", ["A→B", "≥2mm", "Ω1", "Ã©"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_label_is_read_as_typed(read, label, encoding):
+    assert read(MANIFEST.replace("usé", label), encoding)[1].label == label
+
+
+def test_selecting_by_label(read):
+    recordings = read(MANIFEST)
+    assert select(recordings, {"label": "Normal", "rpm": 1200}) == recordings[2:3]
+    with pytest.raises(InputError, match="label=normal, label=usé"):
+        select(recordings, {"label": "worn"})
+
+
+def test_gauge_and_absolute_pressures_are_not_mixed(tmp_path):
+    for name, unit in enumerate(("bar", "barg", "psig")):
+        np.savez(tmp_path / f"{name}.npz", p=X, unit=unit)
+    assert len(read_dataset(tmp_path, ReadOptions("{}.npz", 10))) == 3
+    np.savez(tmp_path / "3.npz", p=X, unit="psia")
+    with pytest.raises(InputError, match=r"3\.npz .* absolute .* 1\.npz .* gauge"):
+        read_dataset(tmp_path, ReadOptions("{}.npz", 10))

@@ -45,3 +45,25 @@ def test_time_zone():
 def test_unclear_dates_name_the_line_and_the_fix(tmp_path, text):
     with pytest.raises(InputError, match=f"line 2: the time '{text}' .* Write it"):
         dataset(tmp_path, "time", text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["13.03.2024 14-15", "13-Mar-2024 14-15-00", "2024-3-13 14-15", "20240313T1415",
+     "202403131415", "Wednesday, March 13th, 2024 2:15 pm", "2024-03-13 14.15"],
+)  # fmt: skip
+def test_the_minutes_are_never_taken_for_a_zone(text):
+    assert parse_date(text) == datetime(2024, 3, 13, 14, 15)
+
+
+@pytest.mark.parametrize(
+    "time", ["15:30 UTC+1", "15-30+01", "09:00 GMT-5:30", "14:30Z", "14:30 UTC"]
+)
+def test_a_zone_counts_east_of_greenwich(time):
+    assert parse_date(f"2024-03-01 {time}") == datetime(2024, 3, 1, 14, 30, tzinfo=UTC)
+
+
+@pytest.mark.parametrize("time", ["14:30 CST", "14:30-30", "25:00", "14"])
+def test_a_time_of_day_is_read_whole_or_refused(time):
+    with pytest.raises(InputError, match="Write it as"):
+        parse_date(f"2024-03-01 {time}")

@@ -10,6 +10,7 @@ import pytest
 import pyuff
 import soundfile
 from asammdf import MDF, Signal
+from asammdf.blocks.conversion_utils import from_dict
 from nptdms import ChannelObject, TdmsWriter
 from scipy.io import savemat
 
@@ -89,7 +90,7 @@ WRITERS = {
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Make a few thousand samples count as a long file."""
-    readers = (f"files.{name}" for name in ("text_table", "npy", "mat_arrays", "column"))
+    readers = (f"files.{name}" for name in ("text", "table", "npy", "mat", "column"))
     for module in ("samples", "timing", *readers):
         __import__(f"jaxpump.data.{module}")
         for name, size in (("BLOCK", 700), ("IN_MEMORY", 1000)):
@@ -464,3 +465,120 @@ def test_a_workbook_across_midnight(tmp_path):
     times = pd.date_range("2024-02-29 23:59:30", periods=60, freq="s")
     pd.DataFrame({"time": times, "p": X[:60]}).to_excel(path := tmp_path / "a.xlsx", index=False)
     assert read_recording(path).duration == 60
+
+
+@pytest.mark.parametrize("name", [name for name in WRITERS if name != "v4.mat"])
+@pytest.mark.parametrize("suffix", [".dat", ".xls"])
+def test_the_first_bytes_beat_the_extension(tmp_path, name, suffix):
+    WRITERS[name](tmp_path / name, X)
+    (channel,) = read_recording((tmp_path / name).rename(tmp_path / f"b{suffix}")).channels
+    assert channel.rate == 1000
+    np.testing.assert_allclose(channel.samples, X, rtol=1e-10)
+
+
+@pytest.mark.parametrize("start", ["    -1\n    58\n", "PAR1\n-1\n58\n"])
+def test_text_that_starts_like_another_format(tmp_path, start):
+    (path := tmp_path / "a.txt").write_text(start + "    12\n" * 9)
+    assert list(read_recording(path, ReadOptions(rate=1)).channels[0].samples[:3]) == [-1, 58, 12]
+
+
+def test_times_that_run_backwards_in_an_array(tmp_path):
+    np.savez(path := tmp_path / "a.npz", p=X, time=np.arange(5000)[::-1] / 1000)
+    with pytest.raises(InputError, match="runs backwards"):
+        read_recording(path)
+
+
+def test_flac_of_unknown_length_or_of_20_bits(tmp_path):
+    soundfile.write(path := tmp_path / "a.flac", X, 8000, "PCM_16")
+    data = bytearray(path.read_bytes())
+    data[22:26] = bytes(4)  # The count of samples.
+    path.write_bytes(data)
+    np.testing.assert_allclose(read_recording(path).channels[0].samples, X, atol=1e-4)
+    data[20:22] = data[20] | 1, 0x30  # The bit depth less one.
+    path.write_bytes(data)
+    with pytest.raises(InputError, match="bit depth is not supported"):
+        read_recording(path)
+
+
+def mdf(path, times, *, version="4.10", **channels):
+    """Each channel is its samples, its unit and its conversion."""
+    with MDF(version=version) as file:
+        file.append(
+            [Signal(x, times, unit, name, rule) for name, (x, unit, rule) in channels.items()]
+        )
+        return file.save(path)
+
+
+TIMES, P = np.arange(5000) / 1000, (X, "bar", None)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "unit"),
+    [("PulseWidth", 2 + 10 * TIMES, "ms"), ("EngineHours", 0 * TIMES + 1200, "h")],
+)
+def test_only_the_master_times_an_mdf_group(tmp_path, name, values, unit):
+    path = mdf(
+        tmp_path / "a.mf4", TIMES, **{name: (values, unit, None)}, Timer=(9 * TIMES, "s", None), p=P
+    )
+    channels = read_recording(path).channels
+    assert [(c.name, c.rate) for c in channels] == sorted([(name.lower(), 1000), ("p", 1000)])
+
+
+def test_an_mdf_master_in_nanoseconds(tmp_path):
+    path = mdf(tmp_path / "a.mf4", TIMES * 1e9, p=P, Timestamp=(TIMES, "s", None))
+    assert read_recording(path).rate == 1000
+    path = mdf(tmp_path / "b.mf4", TIMES * 1e9, p=P)
+    with pytest.raises(InputError, match="rate is unknown"):
+        read_recording(path)
+    assert read_recording(path, ReadOptions(time="time:ns")).rate == 1000
+
+
+@pytest.mark.parametrize("version", ["3.30", "4.10"])
+def test_an_mdf_unit_on_the_conversion(tmp_path, version):
+    rule = {"a": 2.0, "b": 0.0, "unit": "bar"}
+    unit = "bar" if version == "3.30" else ""  # Version 3 has no other place for it.
+    path = mdf(tmp_path / "a.mf4", TIMES, version=version, p=(X, unit, rule))
+    (channel,) = read_recording(path).channels
+    np.testing.assert_allclose(channel.samples, X / 5, rtol=1e-6)
+
+
+def test_mdf_values_that_are_text(tmp_path):
+    missing = {"val_0": 255, "text_0": "n/a", "default_addr": {"a": 2.0, "b": 0.0}}
+    gears = {"val_0": 0, "text_0": "N", "val_1": 1, "text_1": "D"}
+    counts = np.array([255, 255, 255, 3, 4], "u1")
+    channels = {"p": (counts, "", missing), "gear": (counts % 2, "", gears)}
+    recording = read_recording(mdf(tmp_path / "a.mf4", TIMES[:5], **channels))
+    np.testing.assert_array_equal(recording.channels[0].samples, [np.nan] * 3 + [6, 8])
+    assert list(recording.left_out) == ["gear"]
+
+
+def test_a_long_virtual_mdf_master(tmp_path):
+    count = samples.BLOCK + 999
+    signal = Signal(np.resize(X, count), np.arange(count), name="p")
+    signal.flags |= Signal.Flags.virtual_master
+    signal.virtual_master_conversion = from_dict({"a": 1e-4, "b": 0.0})
+    with MDF() as file:
+        file.append(signal)
+        assert file.groups[0].channels[0].channel_type == 3
+        file.save(path := tmp_path / "a.mf4")
+    (channel,) = read_recording(path).channels
+    assert (channel.rate, len(channel.samples)) == (10000, count)
+
+
+def test_uff_channels_are_known_by_node_and_direction(tmp_path):
+    for name, directions in (("a.uff", (1, -3)), ("b.uff", (-3, 1))):
+        for direction in directions:
+            write_uff(tmp_path / name, direction * X[:50], rsp_dir=direction)
+        x, z = read_recording(tmp_path / name).channels
+        assert (x.name, z.name) == ("node1+x.p", "node1-z.p")
+        np.testing.assert_allclose([x.samples, z.samples], [X[:50], -3 * X[:50]], rtol=1e-6)
+
+
+def test_uff_with_too_few_samples_or_over_an_angle(tmp_path):
+    write_uff(path := tmp_path / "a.uff", X[:50])
+    path.write_text(path.read_text().replace("        50", "       500"))
+    with pytest.raises(InputError, match="states 500 samples and holds 50"):
+        read_recording(path)
+    write_uff(path := tmp_path / "b.uff", X[:50], abscissa_axis_units_lab="deg")
+    with pytest.raises(InputError, match="is not time"):
+        read_recording(path)

@@ -121,3 +121,11 @@ def test_measured_speeds_are_checked_by_their_range():
     ]
     result = inspect(recordings)
     assert (result.findings, result.table.index[0]) == ((), ("897..903", "a"))
+
+
+def test_one_class_is_a_finding_unless_it_is_the_healthy_one_or_was_asked_for():
+    healthy, worn = data_set()[::2], data_set()[1::2]
+    assert inspect(healthy).findings == ()
+    assert [finding.kind for finding in inspect(worn).findings] == ["missing class"]
+    chosen = inspect(data_set(), where="label=worn")
+    assert (chosen.findings, list(chosen.table.index)) == ((), [("900", "worn"), ("1200", "worn")])

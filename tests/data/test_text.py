@@ -474,3 +474,15 @@ def test_a_counter_shows_missing_samples_and_summaries(read):
 def test_a_slow_log_whose_rate_changes_by_a_quarter(read):
     with pytest.raises(InputError, match="evenly spaced"):
         read(table("time [s],p", np.r_[0:35, 35 + 1.25 * np.arange(25)], BAR))
+
+
+@pytest.mark.parametrize(("day", "offset"), [(5, 0), (6, 0), (6, 0.03)])
+def test_labview_segments_count_their_dates(read, day, offset):
+    text = lvm(False, f"X0|{offset}|")
+    text = text.replace("Time\t07:08:09.5", "Date\t2025/03/04\t\r\nTime\t23:59:59.98", 1)
+    text = text.replace("Time\t07:08:09.5", f"Date\t2025/03/0{day}\t\r\nTime\t00:00:00.01")
+    if day == 5:
+        assert read(text).duration == 0.06
+    else:
+        with pytest.raises(InputError, match="a gap"):
+            read(text)

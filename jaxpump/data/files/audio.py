@@ -9,15 +9,29 @@ import numpy as np
 import soundfile
 
 from jaxpump.data.files.column import Column
-from jaxpump.data.samples import LazySamples
+from jaxpump.data.samples import BLOCK, LazySamples, Spool
 from jaxpump.errors import InputError
+from jaxpump.signals.recording import Samples
 
 _UNKNOWN_SIZE = 0x7FFF0000  # Streaming recorders leave this or more in the header.
+_UNKNOWN_LENGTH = 2**63 - 1  # What libsndfile makes of a FLAC header's length of 0.
+
+
+class _Stream(soundfile.SoundFile):
+    """A file read from start to end: seeking fails where the length is unknown."""
+
+    def seekable(self) -> bool:
+        return False
 
 
 def read(path: Path) -> Iterator[Column]:
     """The channels, named from 1."""
-    info = soundfile.info(path)
+    try:
+        info = soundfile.info(path)
+    except soundfile.LibsndfileError as error:
+        if "unimplemented format" not in error.error_string:
+            raise
+        raise InputError("its bit depth is not supported. Save it with 16 or 24 bits.") from error
     # libsndfile reads what is left of a cut file, and says so only in its log.
     cut = re.search(r"^data : (\d+) \(should be (\d+)\)", info.extra_info, re.MULTILINE)
     stated = re.search(r"Data size : (\d+)", info.extra_info)  # In RF64's own header.
@@ -33,6 +47,13 @@ def read(path: Path) -> Iterator[Column]:
             raise EOFError(f"{start + len(frames)} of {info.frames} samples")
         return frames[:, channel]
 
+    def stream(channel: int) -> Iterator[np.ndarray]:
+        with _Stream(path) as file:
+            while len(frames := file.read(BLOCK, dtype, always_2d=True)):
+                yield frames[:, channel].copy()
+
     for channel in range(info.channels):
-        samples, name = LazySamples(info.frames, partial(fetch, channel)), str(channel + 1)
-        yield Column(name, name, samples, rate=float(info.samplerate))
+        samples: Samples = LazySamples(info.frames, partial(fetch, channel))
+        if info.frames == _UNKNOWN_LENGTH:
+            samples = Spool(stream(channel)).samples()
+        yield Column(str(channel + 1), str(channel + 1), samples, rate=float(info.samplerate))

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from jaxpump.data.samples import IN_MEMORY, LazySamples, Spool, blocks
-from jaxpump.data.units import split_unit
+from jaxpump.data.units import TIME_NAMES, name_key, split_unit
 from jaxpump.errors import InputError
 from jaxpump.signals.recording import Samples
 
@@ -19,56 +19,61 @@ _TEXT_NAME = re.compile(r"(?:(.+)_)?(unit)s?|name", re.IGNORECASE)
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """A table's column, a variable or a channel. A scalar such as `fs` has one sample.
+    """A table's column, a variable or a channel. A scalar such as `fs` has one sample."""
 
-    Attributes:
-        title: The header or variable name as written; its position from 1 if it has none.
-        name: `title` without its unit.
-        samples: The values; NaN where a table's cell is empty.
-        unit: As the file states it.
-        rate: In Hz, where the format has a place for it.
-        parents: The structs or groups that hold it, outermost first.
-        problem: Why it cannot be used. It matters only if the column is wanted.
-        filled: How many cells hold a number; `None` outside text tables.
-        blank_line: The first line of a text table on which it has no value.
-        gap_line: The first line of several empty ones within a text table.
-        start: Time of the first sample in seconds, where the format has a place for it.
-    """
-
-    title: str
-    name: str
-    samples: Samples
+    title: str  # As written, or its position if it has none.
+    name: str  # The title without its unit.
+    samples: Samples  # NaN where a table's cell is empty.
     unit: str | None = None
-    rate: float | None = None
-    parents: tuple[str, ...] = ()
-    problem: str | None = None
-    filled: int | None = None
-    blank_line: int | None = None
-    gap_line: int | None = None
-    start: float | None = None
+    rate: float | None = None  # In Hz, where the format has a place for it.
+    start: float | None = None  # Likewise the time of the first sample, in seconds.
+    is_time: bool = False  # Whether its format or its cells say that it is the time.
+    parents: tuple[str, ...] = ()  # The structs or groups that hold it, outermost first.
+    position: int | None = None  # From 1, in a table or a universal file.
+    problem: str | None = None  # Why it cannot be used, which matters only if it is wanted.
+    filled: int | None = None  # How many cells hold a number; `None` outside tables.
+    blank: str | None = None  # What to say of its first empty cell, if that matters.
+    gap_line: int | None = None  # The first of several empty lines within its table.
+    texts: tuple[str, ...] = ()  # The distinct cells of a column of text, which `samples` number.
 
     @property
     def path(self) -> str:
         """The name with its parents, as in `rig.pressure`."""
         return ".".join((*self.parents, self.name))
 
+    @cached_property
+    def head(self) -> np.ndarray:
+        """The finite values among the first samples."""
+        head = np.empty(0) if self.problem and self.filled is None else self.samples[:1000]
+        return head[np.isfinite(head)].astype(float)
+
+    @property
+    def counts(self) -> bool:
+        """Whether it numbers the rows, from either end."""
+        steps = np.diff(self.head)
+        return len(steps) > 1 and bool(max(np.mean(steps == 1), np.mean(steps == -1)) > 0.9)
+
+    @property
+    def is_clock(self) -> bool:
+        """Whether it is the time, or is plainly named so."""
+        is_named = self.name == "t" or name_key(self.name) in TIME_NAMES
+        return self.is_time or (is_named and not self.texts)
+
     def check(self) -> None:
         """Raise the column's problem, if it has one."""
         if self.problem:
             raise InputError(self.problem)
-
-    def blank_error(self) -> InputError:
-        """The error for a value that should be there."""
-        return InputError(
-            f"line {self.blank_line} has no value for '{self.title}'. "
-            "Fill it in, or cut the file there."
-        )
 
 
 def titled(title: str, samples: Samples, unit: str | None = None, **facts: Any) -> Column:
     """A column whose title may hold its unit."""
     name, own = split_unit(title)
     return Column(title, name, samples, unit or own, **facts)
+
+
+def left_out(title: str, reason: str) -> Column:
+    """A note of something in the file that holds no samples."""
+    return Column(title, title, np.empty(0), problem=reason)
 
 
 def array_columns(
@@ -78,15 +83,7 @@ def array_columns(
     fetch: Callable[[tuple], np.ndarray],
     unit: str | None = None,
 ) -> Iterator[Column]:
-    """The series in an array whose longer axis is time.
-
-    Args:
-        names: The array's parents and its own name; empty if it has none.
-        shape: Of the array. Axes of length one are ignored.
-        dtype: Of the array. Each field of a structured one is a column.
-        fetch: Reads `array[index]`.
-        unit: Of all its values.
-    """
+    """The series in an array whose longer axis is time, and of which `fetch` reads an index."""
     if dtype.names == ("real", "imag"):  # As MATLAB stores complex numbers in HDF5.
         dtype = np.dtype(complex)
     if dtype.names:
@@ -94,17 +91,19 @@ def array_columns(
             part = partial(lambda field, index: fetch(index)[field], field)
             yield from array_columns((*names, field), shape, dtype[field], part, unit)
         return
-    if dtype.kind not in "biufc" or 0 in shape:
+    if dtype.kind not in "biufcMm" or 0 in shape:
         return
     axes = sorted((a for a, size in enumerate(shape) if size > 1), key=lambda a: -shape[a])
     length, width, *more = [*(shape[a] for a in axes), 1, 1]
 
     def read(channel: int, start: int, stop: int) -> np.ndarray:
         picks = dict(zip(axes, (slice(start, stop), channel), strict=False))
-        return np.array(fetch(tuple(picks.get(a, 0) for a in range(len(shape)))), ndmin=1)
+        return seconds(np.array(fetch(tuple(picks.get(a, 0) for a in range(len(shape)))), ndmin=1))
 
     *parents, title = names or ("1",)
     whole = titled(title, LazySamples(length, partial(read, 0)), unit, parents=tuple(parents))
+    if dtype.kind in "Mm":
+        whole = replace(whole, unit="s", is_time=True)
     if dtype.kind == "c":
         yield replace(whole, problem=f"'{whole.path}' is complex. Save the measured samples.")
     elif width > MAX_CHANNELS or max(more, default=1) > 1:
@@ -139,14 +138,20 @@ def mapped_columns(names: tuple[str, ...], open_map: Callable[[], np.ndarray]) -
     return array_columns(names, array.shape, array.dtype, lambda index: open_map()[index])
 
 
-def matlab_object(names: tuple[str, ...], kind: str | None) -> Iterator[Column]:
-    """A column that refuses to be read if the object may hold samples; nothing for a string."""
-    if kind in ("table", "timetable", "timeseries"):
-        problem = (
-            f"'{names[-1]}' is a MATLAB {kind}, which cannot be read. Save its columns as plain "
-            "variables, or with writetable; or choose other variables with --signal."
-        )
-        yield titled(names[-1], np.zeros(2), parents=names[:-1], problem=problem)
+def refused(names: tuple[str, ...], problem: str) -> Column:
+    """A stand-in for samples that cannot be read. It is an error only if they are wanted."""
+    return titled(names[-1], np.zeros(2), parents=names[:-1], problem=problem)
+
+
+def matlab_object(names: tuple[str, ...], kind: str | None) -> Column:
+    """A refusal of an object that may hold samples, or a note of any other."""
+    if kind not in ("table", "timetable", "timeseries"):
+        return left_out(".".join(names), "no measurement")
+    return refused(
+        names,
+        f"'{names[-1]}' is a MATLAB {kind}, which cannot be read. Save its columns as plain "
+        "variables, or with writetable; or choose other variables with --signal.",
+    )
 
 
 def copied(length: int, chunks: Callable[[], Iterator[np.ndarray]]) -> Samples:

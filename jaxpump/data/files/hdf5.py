@@ -25,7 +25,7 @@ def _walk(path: Path, names: tuple[str, ...], node: Any) -> Iterator[Column]:
         return
     attributes = {key.lower(): value for key, value in node.attrs.items()}
     if {"matlab_empty", "matlab_object_decode", "matlab_sparse"} & attributes.keys():
-        yield from matlab_object(names, _text(attributes.get("matlab_class")))
+        yield matlab_object(names, _text(attributes.get("matlab_class")))
         return
     if _text(attributes.get("matlab_class")) == "char":
         yield from memory_columns(names, "".join(map(chr, np.ravel(node[()]))))

@@ -13,7 +13,7 @@ from nptdms.reader import TdmsReader
 from nptdms.scaling import get_scaling
 from nptdms.timestamp import TdmsTimestamp
 
-from jaxpump.data.files.column import Column, copied, memory_columns, seconds, titled
+from jaxpump.data.files.column import Column, copied, left_out, memory_columns, seconds, titled
 from jaxpump.data.units import to_base
 from jaxpump.errors import InputError
 
@@ -64,6 +64,7 @@ def read(path: Path) -> Iterator[Column]:
         yield from _scalars((group.name,), group.properties)
         for channel in group.channels():
             if not len(channel) or channel.dtype.kind not in "biufM":
+                yield left_out(channel.name, "no measurement")
                 continue
             own, start = channel.properties, segments.starts.get(channel.path)
             problem = _scale_problem(channel.name, own, group.properties, file.properties)
@@ -81,6 +82,7 @@ def read(path: Path) -> Iterator[Column]:
                 start=start,
                 parents=(group.name,),
                 problem=problem,
+                is_time=channel.dtype.kind == "M",
             )
             yield from _scalars((group.name, channel.name), own)
 

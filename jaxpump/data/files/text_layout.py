@@ -3,26 +3,22 @@
 import csv
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Literal
 
+import numpy as np
+
 from jaxpump.data.conditions import MISSING, NOTES, THOUSANDS
-from jaxpump.data.files.column import MAX_CHANNELS
-from jaxpump.data.units import (
-    RATE_NAMES,
-    STEP_NAMES,
-    TIME_WORDS,
-    is_unit,
-    split_unit,
-    to_base,
-    words,
-)
+from jaxpump.data.dates import split_stamp
+from jaxpump.data.files.column import MAX_CHANNELS, Column, left_out, titled
+from jaxpump.data.units import TIME_WORDS, TIMING_NAMES, is_unit, name_key, split_unit, to_base
 from jaxpump.errors import InputError
 from jaxpump.names import NUMBER, tidy
 
 Kind = Literal["number", "clock", "text", "empty"]
 
-CLOCK = r"(\d{1,2}):(\d\d):(\d\d(?:[.,]\d+)?)"
 SPACES = r"\s+"
 _DATE = re.compile(r"\d+([-./])\w+\1\d+")
 # Loose on purpose: a column of `12 bar` must end in an error, not be passed over as text.
@@ -30,22 +26,24 @@ _NUMBER = re.compile(r"[-+(\u2212]?[.,]?\d")
 _COMMA_NUMBER = r"[-+\u2212]?\d+,\d+(?:[eE][-+]?\d+)?"
 _POINT_NUMBER = r"[-+]?\d*\.\d+([eE].*)?"
 _FACT = re.compile(
-    r"\W*(?P<name>[a-z][a-z _]*?)\W*?(?P<unit>\b(?:k?Hz|k?Sa?/s|[mµun]?s))?[^\w.]*?"
+    r"\W*(?P<name>[a-z][a-z _]*?)\W*?(?P<unit>\b(?:[km]?Hz|[km]?Sa?/s|[mµun]?s))?[^\w.]*?"
     r"(?<=\W)(?P<value>\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)\W*(?P<after>[a-zµμ/]+)?\W*",
     re.IGNORECASE,
 )
 _TIMING_UNIT = re.compile(r"|.?hz|.?sa?/s|sps|samples/s\w*|.?s(ec\w*)?", re.IGNORECASE)
+_MARK = re.compile(
+    r"(?:over|under|invalid|missing|no.?data|burnout|error|fill)\D*?"
+    r"(-?(?:9{3,}|3276[78]|65535|\d{9,})(?:\.\d+)?(?:e\+?\d+)?)\b",
+    re.IGNORECASE,
+)
+TOO_WIDE = f"has over {MAX_CHANNELS} columns. Save a row per sample and a column per sensor."
 _BODY = 40
 HEAD_LINES = 500
 
 
-class NoTableError(InputError):
-    """The text holds no table of numbers."""
-
-
 @dataclass(frozen=True)
 class Layout:
-    """Where a table starts and how it is written. `facts` are numbers that its titles state."""
+    """Where a table starts and how it is written."""
 
     delimiter: str
     decimal: str
@@ -53,7 +51,8 @@ class Layout:
     kinds: list[Kind]
     titles: list[str]
     units: list[str]
-    facts: list[tuple[str, float]] = field(default_factory=list)
+    marks: tuple[float, ...] = ()  # Numbers that stand for no reading, by its titles.
+    notes: tuple[Column, ...] = ()  # The rates that its titles state, and the lines left unused.
 
 
 def find_layout(lines: list[str], known_delimiter: str | None = None) -> Layout:
@@ -62,17 +61,14 @@ def find_layout(lines: list[str], known_delimiter: str | None = None) -> Layout:
     rows = [_cells(line, delimiter) for line in lines]
     numeric = [row for row in rows if "number" in map(_kind, row)]
     if not numeric:
-        raise NoTableError("found no rows of numbers. Save it as text, a column per sensor.")
+        raise InputError("found no rows of numbers. Save it as text, a column per sensor.")
     body = numeric[-_BODY:]
-    kinds = [_usual_kind(body, index) for index in range(max(map(len, body)))]
+    kinds = [usual_kind(cells) for cells in zip_longest(*body, fillvalue="")]
     if len(kinds) > MAX_CHANNELS:
-        raise too_wide()
+        raise InputError(TOO_WIDE)
     skip = _first_data_row(rows, kinds)
     skip += _is_default_header(rows[skip:])
-    above = rows[:skip]
-    if delimiter == SPACES:
-        above = [_spaced_names(line, len(kinds)) for line in lines[:skip]]
-    above = [row for row in above if any(row)]
+    above = [names for line in lines[:skip] if any(names := _names(line, delimiter, len(kinds)))]
     widest = max(map(len, rows[skip:]))
     titles, units = _header(above, kinds)
     # Oscilloscopes put the step beside the units, and its name beside the columns'.
@@ -87,6 +83,12 @@ def find_layout(lines: list[str], known_delimiter: str | None = None) -> Layout:
                 f"line {number} has more cells than the header '{', '.join(titles)}'. "
                 "Name every column, and keep the separator out of the numbers."
             )
+    unused = [
+        left_out(f"line {number}", "heading")
+        for number, line in enumerate(lines[:skip], 1)
+        if any(rows[number - 1]) and not (_fact(line) or _MARK.search(line))
+        if not any(all(cell in tidy(line) for cell in row) for row in (titles, units) if any(row))
+    ]
     return Layout(
         delimiter or ";",
         _decimal(rows[skip:], delimiter),
@@ -94,16 +96,14 @@ def find_layout(lines: list[str], known_delimiter: str | None = None) -> Layout:
         [kinds[index] if index < len(kinds) else "empty" for index in range(width)],
         [*titles, *[""] * width][:width],
         [*units, *[""] * width][:width],
-        list(filter(None, map(_fact, lines[:skip] + beneath))),
+        tuple(float(mark) for line in lines[:skip] for mark in _MARK.findall(line)),
+        (*stated_rates(lines[:skip] + beneath), *unused),
     )
 
 
-def too_wide() -> InputError:
-    """The error for a table past the limit."""
-    return InputError(
-        f"has over {MAX_CHANNELS} columns, or is not text. Save a row per sample and a "
-        "column per sensor."
-    )
+def stated_rates(lines: list[str]) -> list[Column]:
+    """The rates and steps in a file's titles, as scalars."""
+    return [titled(title, np.array([value])) for title, value in filter(None, map(_fact, lines))]
 
 
 def _fact(line: str) -> tuple[str, float] | None:
@@ -112,7 +112,7 @@ def _fact(line: str) -> tuple[str, float] | None:
     if not found or THOUSANDS.fullmatch(found["value"]):
         return None
     unit = found["unit"] or found["after"] or ""
-    is_timing = "".join(words(found["name"])) in RATE_NAMES | STEP_NAMES
+    is_timing = name_key(found["name"]) in TIMING_NAMES
     if not is_timing or not _TIMING_UNIT.fullmatch(unit):
         return None
     return f"{found['name']} [{unit}]", float(found["value"].replace(",", "."))
@@ -136,13 +136,16 @@ def _aligned(titles: list[str], width: int, is_spaced: bool) -> list[str]:
 def _kind(cell: str) -> Kind:
     if not cell:
         return "empty"
-    if re.search(CLOCK, cell):
+    if NUMBER.fullmatch(cell):
+        return "number"
+    stamp = split_stamp(cell)
+    if stamp.clock and re.search(r"^day \d+$|\d\D+\d", stamp.date):
         return "clock"
     return "number" if _NUMBER.match(cell) and not (_DATE.match(cell) or is_unit(cell)) else "text"
 
 
-def _usual_kind(body: list[list[str]], index: int) -> Kind:
-    cells = [row[index] if index < len(row) else "" for row in body]
+def usual_kind(cells: Iterable[str]) -> Kind:
+    """What most of a column's cells hold."""
     kinds: Counter[Kind] = Counter(
         "empty" if MISSING.fullmatch(cell) else _kind(cell) for cell in cells
     )
@@ -222,7 +225,7 @@ def _first_data_row(rows: list[list[str]], kinds: list[Kind]) -> int:
         if wanted and all(i < len(row) and _kind(row[i]) == kind for i, kind in wanted.items()):
             break
     else:
-        raise NoTableError("its rows do not form a table. Save a column per sensor.")
+        raise InputError("its rows do not form a table. Save a column per sensor.")
     while start and not _is_heading(rows[start - 1], kinds):
         start -= 1
     return start
@@ -237,11 +240,15 @@ def _is_default_header(rows: list[list[str]]) -> bool:
     return spread > 0 and not min(last) - spread <= len(rows[0]) - 1 <= max(last) + spread
 
 
-def _spaced_names(line: str, width: int) -> list[str]:
-    """Names may hold single spaces where wider gaps, or units in brackets, end them."""
-    cuts = (re.split(gap, line.strip().lstrip("#%/ ")) for gap in (r"\s{2,}|\t", r"(?<=[\])])\s+"))
-    fitting = (names for names in cuts if len(names) == width and '"' not in line)
-    return next(fitting, _cells(line, SPACES))
+def _names(line: str, delimiter: str, width: int) -> list[str]:
+    """A heading's cells. Spaced names may hold spaces, where wider gaps or units end them."""
+    cells = _cells(line, delimiter)
+    starts_with_time = len(cells) == 1 and cells[0].partition(" ")[0].casefold() in TIME_WORDS
+    if (delimiter != SPACES and not starts_with_time) or '"' in line:
+        return cells
+    gaps = (r"\s{2,}|\t", r"(?<=[\])])\s+", r"\s+(?![\s\[(])")
+    cuts = [re.split(gap, line.strip().lstrip("#%/ ")) for gap in gaps]
+    return next((names for names in cuts if len(names) == width), cuts[-1])
 
 
 def _is_heading(row: list[str], kinds: list[Kind]) -> bool:
@@ -263,39 +270,28 @@ def _is_heading(row: list[str], kinds: list[Kind]) -> bool:
 def _header(rows: list[list[str]], kinds: list[Kind]) -> tuple[list[str], list[str]]:
     """The rows of names and of units among those above the data; empty where there is none."""
     width = max(index for index, kind in enumerate(kinds) if kind in ("number", "clock")) + 1
-    rows = [_join_units(_spread(row), width) for row in rows[-4:]]
+    # Recorders give each row its meaning in the first cell, above the times.
+    labelled = {name_key(row[0]): ["", *row[1:]] for row in rows if len(row) >= width > 1}
+    stated = _units(labelled.get("unit", labelled.get("units", [])))
     for index, row in reversed(list(enumerate(rows))):
-        starts_with_time = len(row) >= width and split_unit(row[0])[0].casefold() in TIME_WORDS
-        if starts_with_time and "clock" not in map(_kind, row):
-            return row, next((_units(r) for r in rows[index + 1 :] if any(map(is_unit, r))), [])
-    above, last = [[], [], *rows][-2:]
-    has_units = 2 * sum(map(is_unit, last)) >= sum(map(bool, last)) > 0
-    has_units = has_units and not _fact(": ".join(above))
-    # Only a row number's column may go without a name.
-    if has_units and sum(map(bool, above)) >= (width - 1 if width > 2 else width):
-        return above, _units(last)
+        below = rows[index + 1 :]
+        if len(row) < width or "clock" in map(_kind, row):
+            continue
+        if split_unit(row[0])[0].casefold() in TIME_WORDS and len(below) < 4:
+            return row, stated or next((_units(r) for r in below if any(map(is_unit, r))), [])
+        # Further from the data, a fact such as `Range,V` must not pass for a row of units.
+        share = 0.5 if len(below) == 1 else 0.7
+        units = sum(map(is_unit, below[0])) if below else 0
+        is_named = all(row[1 if width > 2 else 0 : width]) and not _fact(": ".join(row))
+        if units and units >= share * sum(map(bool, below[0])) and is_named and not stated:
+            return row, _units(below[0])
+    for label in ("tag", "tagname", "name", "channelname", "title", "signal", "channel", "ch"):
+        if label in labelled and stated:
+            return labelled[label], stated
+    last = rows[-1] if rows else []
     is_title = width > 1 and not any(last[1:])
     is_fact = bool(last) and bool(last[0]) and "number" in map(_kind, last)
-    return ([] if is_title or is_fact else last), []
-
-
-def _spread(row: list[str]) -> list[str]:
-    """Part `time [s] p [bar]`, a header with spaces above data with another separator."""
-    is_spaced = len(row) == 1 and row[0].split()[0].casefold() in TIME_WORDS
-    return row[0].split() if is_spaced else row
-
-
-def _join_units(row: list[str], width: int) -> list[str]:
-    """Rejoin `p` and `[bar]` where spaces part the columns."""
-    if len(row) <= width or all(cell[:1] in "[(" for cell in row):
-        return row
-    joined = row[:1]
-    for cell in row[1:]:
-        if cell and cell[0] in "[(":
-            joined[-1] += f" {cell}"
-        else:
-            joined.append(cell)
-    return joined
+    return ([] if is_title or is_fact else last), stated
 
 
 def _units(row: list[str]) -> list[str]:

@@ -1,37 +1,65 @@
 """Universal files: the time histories among their datasets of type 58."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pyuff
 
-from jaxpump.data.files.column import Column, memory_columns
+from jaxpump.data.files.column import Column, left_out, memory_columns
 from jaxpump.data.units import to_base
 from jaxpump.errors import InputError
 
 _TIME_RESPONSE, _GENERAL, _TIME_AXIS = 1, 0, 17
+_DIRECTIONS = ("", "X", "Y", "Z", "RX", "RY", "RZ")
+_PER_LINE = 6  # Writers may fill the last line with zeros.
 
 
 def read(path: Path) -> Iterator[Column]:
-    """A column for each, named by its first ID line, with its number as its parent."""
+    """A column for each, named by its first ID line, with its node and direction as its parent."""
     with path.open("rb") as raw:
         raw.seek(max(path.stat().st_size - 200, 0))
         if raw.read().split()[-1][-2:] != b"-1":  # The library skips an unfinished dataset.
             raise InputError("cut short, or not a universal file. Copy or export it again.")
     file = pyuff.UFF(str(path))
+    histories = []
     for index, kind in enumerate(file.get_set_types()):
         found = file.read_sets(index) if kind == 58 else {}
         purpose = found.get("func_type"), found.get("abscissa_spec_data_type")
-        if purpose[0] != _TIME_RESPONSE and purpose != (_GENERAL, _TIME_AXIS):
-            continue
-        parent, is_even = f"set{index + 1}", found["abscissa_spacing"] == 1
-        name, unit = (found[key].replace("NONE", "") for key in ("id1", "ordinate_axis_units_lab"))
-        factor = to_base(found["abscissa_axis_units_lab"])[0]  # Seconds, unless it says otherwise.
-        times = factor * found["x"]
-        if not is_even:
-            yield from memory_columns((parent, "time [s]"), times)
-        # The format keeps six digits of the step.
-        rate = float(f"{1 / (found['abscissa_inc'] * factor):.5g}") if is_even else None
-        for column in memory_columns((parent, name or "data"), found["data"]):
-            yield replace(column, unit=unit or column.unit, rate=rate, start=times[0])
+        if purpose[0] == _TIME_RESPONSE or purpose == (_GENERAL, _TIME_AXIS):
+            histories.append(found)
+        else:
+            yield left_out(f"dataset {index + 1}", "no time history")
+    places = Counter(map(_place, histories))
+    for position, found in enumerate(histories, 1):
+        # Only where the file does not say what each measures must their order tell them apart.
+        parent = _place(found) if places[_place(found)] == 1 else f"set{position}"
+        yield from _columns(found, parent, position)
+
+
+def _place(found: dict[str, Any]) -> str:
+    """Such as `node1+X`."""
+    entity, direction = found["rsp_ent_name"].replace("NONE", ""), found["rsp_dir"]
+    axis = f"{'-' if direction < 0 else '+'}{_DIRECTIONS[abs(direction)]}" if direction else ""
+    return f"{entity or 'node'}{found['rsp_node']}{axis}"
+
+
+def _columns(found: dict[str, Any], parent: str, position: int) -> Iterator[Column]:
+    labels = ("id1", "ordinate_axis_units_lab", "abscissa_axis_units_lab")
+    name, unit, axis_unit = (found[key].replace("NONE", "") for key in labels)
+    count, held, problem = found["num_pts"], len(found["data"]), None
+    factor, base = to_base(axis_unit or "s")
+    if not count <= held < count + _PER_LINE:
+        problem = f"'{parent}' states {count} samples and holds {held}. Export it again."
+    if base != "s" or found["abscissa_spec_data_type"] not in (0, 1, _TIME_AXIS):
+        problem = f"the abscissa of '{parent}' is not time, in '{axis_unit}'. Export it over time."
+    times, is_even = factor * found["x"][:count], found["abscissa_spacing"] == 1
+    if not is_even:
+        yield Column("time", "time", times, "s", parents=(parent,), is_time=True)
+    # The format keeps six digits of the step.
+    rate = float(f"{1 / (found['abscissa_inc'] * factor):.5g}") if is_even else None
+    for column in memory_columns((parent, name or "data"), found["data"][:count]):
+        column = replace(column, rate=rate, start=times[0], position=position)
+        yield replace(column, unit=unit or column.unit, problem=column.problem or problem)
