@@ -28,7 +28,7 @@ _FACTORS: dict[str, dict[str, float]] = {
     "s": {
         **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
         **dict.fromkeys(("ms", "msec", "msecs", "millis", "millisec", "milliseconds"), 1e-3),
-        **{"millisecond": 1e-3, "microsecond": 1e-6, "nsec": 1e-9, "nsecs": 1e-9},
+        **{"millisecond": 1e-3, "millitm": 1e-3, "microsecond": 1e-6, "nsec": 1e-9, "nsecs": 1e-9},
         **dict.fromkeys(("us", "μs", "usec", "micros", "microseconds"), 1e-6),
         **dict.fromkeys(("ns", "nanos", "nanoseconds"), 1e-9),
         **dict.fromkeys(("min", "mins", "minute", "minutes"), 60),

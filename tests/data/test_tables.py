@@ -83,9 +83,22 @@ def test_tags_without_times_and_tags_of_two_machines(read):
 
 
 def test_numbers_are_tags_only_under_such_a_name(read):
-    assert found(read(long_table("sensor_id", (7, 9)), signal="9"))["9"] == (1, None, list(FLOW))
+    assert found(read(long_table("sensor_id", (7, 9))))["sensor_id 9"] == (1, None, list(FLOW))
     with pytest.raises(InputError, match=r"every value of 'node'.*call it 'tag'"):
         read(long_table("node", (7, 9)))
+
+
+@pytest.mark.parametrize("tags", [("10lac01", "10lac02"), ("10-lac-10-0101", "10-lac-10-0102")])
+def test_tags_that_start_like_numbers_or_times(read, tags):
+    assert tuple(found(read(long_table(tags=tags)))) == tags
+
+
+def test_a_square_wave_called_signal_is_no_tag(read):
+    assert found(read({"Time": SECONDS, "signal": [1, -1] * 30}))["signal"][2] == [1, -1] * 30
+
+
+def test_a_unit_that_is_a_machine(read):
+    assert found(read("Unit\tP-101\tP-101\nt\tp [bar]\tq\n" + rows(range(60))))["p"] == mpa(1)
 
 
 @pytest.mark.parametrize("column", ["name", "state"])
@@ -160,6 +173,7 @@ MILLIS = TENTHS.microsecond // 1000
         {"Time": [f"{t:%H:%M:%S}:{ms:03}" for t, ms in zip(TENTHS, MILLIS, strict=True)]},
         {"No.": range(60), "Date&Time": TENTHS.floor("s"), "ms": MILLIS},
         {"Hour": TENTHS.hour, "Minute": TENTHS.minute, "Second": TENTHS.second, "msec": MILLIS},
+        {"Stamp": TENTHS.floor("s"), "Time [ms]": MILLIS},
         {"Time": TENTHS.floor("s"), "millis": range(5000, 11000, 100)},
         {"Time": TENTHS, "Pulse width [ms]": 2 + np.arange(60) / 100},
     ],

@@ -15,9 +15,12 @@ from jaxpump.data.files.text_layout import HEAD_LINES, Kind, Layout, usual_kind
 def read(path: Path) -> Iterator[Column]:
     """The columns of numbers, truth values and times."""
     with parquet.ParquetFile(path) as file:
-        schema = file.schema_arrow
-        yield from (left_out(each.name, "nested") for each in schema if types.is_nested(each.type))
-        fields = [each for each in schema if not types.is_nested(each.type)]
+        fields = []
+        for field in file.schema_arrow:
+            if types.is_nested(field.type) or "binary" in str(field.type):
+                yield left_out(field.name, "no measurement")
+            else:
+                fields.append(field)
         names = [field.name for field in fields]
         head: pa.RecordBatch = next(file.iter_batches(HEAD_LINES, columns=names), [])
         kinds = [_kind(array) for array in head]

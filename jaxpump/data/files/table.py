@@ -16,7 +16,7 @@ from jaxpump.data.files.text_layout import Layout
 from jaxpump.data.samples import BLOCK, OVERLOAD, LazySamples, Spool, blocks
 from jaxpump.data.units import is_unit, split_unit, to_base
 from jaxpump.errors import InputError
-from jaxpump.names import NUMBER, listing
+from jaxpump.names import NUMBER, listing, tidy
 
 _MOST_TEXTS = 1 << 14
 _MOST_EMPTY_ROWS = 2  # So many in a row are spacing. More are samples that went missing.
@@ -63,6 +63,9 @@ class _Collector:
     def parse(self, chunk: pd.DataFrame) -> np.ndarray:
         """Numbers, with NaN for anything else; the first such cell is remembered."""
         cells = chunk[self.index]
+        may_be_tags = cells.dtype.kind == "O" and _TAG_NAME.fullmatch(self.title)
+        if may_be_tags and not cells.astype(str).str.match(r"\W?[\d.,]+(e.?\d+)?( |$)").any():
+            self.kind = "text"  # A tag such as `10LAC01` only starts like a number.
         if cells.dtype.kind in "iuf" and self.kind != "text":
             values = cells.to_numpy(np.result_type(cells.dtype, np.float32))
         else:
@@ -75,6 +78,7 @@ class _Collector:
 
     def _from_text(self, text: pd.Series, chunk: pd.DataFrame) -> np.ndarray:
         if self.kind == "text":
+            text = text.map(tidy, na_action="ignore")
             for cell in text.dropna().unique()[: _MOST_TEXTS - len(self.codes)]:
                 self.codes.setdefault(cell, len(self.codes))
             return text.map(self.codes).to_numpy(np.float64, na_value=np.nan)
@@ -131,8 +135,9 @@ def _first_times(columns: list[Column]) -> np.ndarray:
 
 def _with_one_time(columns: list[Column]) -> list[Column]:
     """Add up a time that comes in parts: a stamp and `ms`, or `hour`, `minute` and `second`."""
-    named = [c for c in columns if to_base(c.name)[1] == "s" and len(c.name) > 1 and not c.texts]
-    ticks = {column: to_base(column.name)[0] for column in named}
+    units = {c: to_base(c.unit if c.is_clock and c.unit else c.name) for c in columns}
+    named = [c for c in columns if units[c][1] == "s" and len(c.name) > 1 and not c.texts]
+    ticks = {column: units[column][0] for column in named}
     if stamp := next((column for column in columns if column.is_time), None):
         ticks = {stamp: 1.0} | {column: tick for column, tick in ticks.items() if tick < 1}
     parts = sorted(ticks, key=ticks.__getitem__, reverse=True)
@@ -167,7 +172,8 @@ def _by_tag(columns: list[Column], tags: tuple[str, ...] = ()) -> Iterator[list[
                     raise InputError(f"'{key.title}' has over {MAX_CHANNELS} tags. Export fewer.")
         for code, own in spools.items():
             table = [replace(c, samples=s.samples()) for c, s in zip(others, own, strict=True)]
-            yield from _by_tag(table, (*tags, key.texts[int(code)] if key.texts else f"{code:.0f}"))
+            tag = key.texts[int(code)] if key.texts else f"{key.name} {code:.0f}"
+            yield from _by_tag(table, (*tags, tag))
     else:
         problem = (
             f"each time repeats for every value of '{key.title}'. If that column tells sensors "
@@ -188,15 +194,19 @@ def _parts_rows(column: Column, times: np.ndarray) -> bool:
     shares_times = pairs > max(0.9 * len(codes), 1.1 * instants)
     if column.texts and _TAG_NAME.fullmatch(column.name):
         return bool(changes > 0.1 or not len(times) or len(set(np.sign(np.diff(times)))) > 1)
-    if column.texts or _TAG_NAME.fullmatch(column.name):
+    if column.texts:
         return bool(takes_turns or shares_times)
-    return bool(takes_turns and shares_times and count * instants < 1.1 * len(codes))
+    # Numbers may be a sensor's own, so more must speak for them.
+    fills_times = shares_times and count * instants < 1.1 * len(codes)
+    if _TAG_NAME.fullmatch(column.name):
+        return bool(fills_times or (takes_turns and column.name.casefold() != "signal"))
+    return bool(fills_times and takes_turns)
 
 
 def _named_after(tag: str, table: list[Column]) -> Iterator[Column]:
     """One tag's columns, its time first. A wrong cell in another tag's rows is no fault here."""
     values = [column for column in table if not column.is_clock and not column.texts]
-    values = [column for column in values if column.name.casefold() == "value"] or values
+    values = [column for column in values if column.name.casefold() in ("value", "val")] or values
     name, unit = split_unit(tag)
     for column in sorted(table, key=lambda column: not column.is_clock):
         own = column
@@ -204,7 +214,7 @@ def _named_after(tag: str, table: list[Column]) -> Iterator[Column]:
             own = replace(column, problem=None, blank=None)
         if column.is_clock or column.texts:
             yield replace(own, title=f"{name}_unit") if _UNIT_NAME.fullmatch(own.title) else own
-        elif column in values and len(column.head):
+        elif column in values and len(column.head) > 1:
             title = name if len(values) == 1 else f"{name}.{column.name}"
             yield replace(own, title=title, name=title, unit=column.unit or unit)
         else:
@@ -217,7 +227,8 @@ def _remark(column: Column, table: list[Column]) -> Iterator[Column]:
     texts = [column.texts[int(code)] for code in codes]
     is_alone = sum(other.title == column.title for other in table) == 1
     if not (_UNIT_NAME.fullmatch(column.title) and is_alone and any(map(is_unit, texts))):
-        yield left_out(column.title, "text")
+        if not (all(map(is_date, texts)) and any(other.is_time for other in table)):
+            yield left_out(column.title, "text")
     elif len(texts) == 1:
         yield from memory_columns((column.title,), texts[0])
     else:

@@ -273,6 +273,7 @@ def _header(rows: list[list[str]], kinds: list[Kind]) -> tuple[list[str], list[s
     # Recorders give each row its meaning in the first cell, above the times.
     labelled = {name_key(row[0]): ["", *row[1:]] for row in rows if len(row) >= width > 1}
     stated = _units(labelled.get("unit", labelled.get("units", [])))
+    stated = stated if any(map(is_unit, stated)) else []  # A unit may be a machine, too.
     for index, row in reversed(list(enumerate(rows))):
         below = rows[index + 1 :]
         if len(row) < width or "clock" in map(_kind, row):
@@ -286,7 +287,7 @@ def _header(rows: list[list[str]], kinds: list[Kind]) -> tuple[list[str], list[s
         if units and units >= share * sum(map(bool, below[0])) and is_named and not stated:
             return row, _units(below[0])
     for label in ("tag", "tagname", "name", "channelname", "title", "signal", "channel", "ch"):
-        if label in labelled and stated:
+        if label in labelled and stated and (width > 2 or kinds[0] == "clock"):
             return labelled[label], stated
     last = rows[-1] if rows else []
     is_title = width > 1 and not any(last[1:])
