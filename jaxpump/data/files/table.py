@@ -63,7 +63,7 @@ class _Collector:
     def parse(self, chunk: pd.DataFrame) -> np.ndarray:
         """Numbers, with NaN for anything else; the first such cell is remembered."""
         cells = chunk[self.index]
-        may_be_tags = cells.dtype.kind == "O" and _TAG_NAME.fullmatch(self.title)
+        may_be_tags = not self.spool.length and _TAG_NAME.fullmatch(self.title)
         if may_be_tags and not cells.astype(str).str.match(r"\W?[\d.,]+(e.?\d+)?( |$)").any():
             self.kind = "text"  # A tag such as `10LAC01` only starts like a number.
         if cells.dtype.kind in "iuf" and self.kind != "text":
