@@ -34,7 +34,8 @@ def datasets(
 def _described(name: str) -> str:
     from jaxpump.datasets.catalogue import RIGS, pinned_files
 
-    rig, size = RIGS[name], sum(file.size for file in pinned_files(name))
+    rig, sizes = RIGS[name], {file.path: file.size for file in pinned_files(name)}
+    size = sum(sizes.values())
     return (
         f"{name}: {rig.about}\n  Publisher  {rig.publisher}\n  Licence    {rig.licence}\n"
         f"  Download   {size / 1e6:.0f} MB from github.com/{rig.repository}"

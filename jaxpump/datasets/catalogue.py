@@ -13,11 +13,15 @@ _UNSTATED = "none stated"
 
 
 class PinnedFile(NamedTuple):
-    """A path in a repository, with its SHA-256 checksum and its size in bytes."""
+    """A path in a repository, with its SHA-256 checksum and its size in bytes.
+
+    `name` is that of the recording made from it, where the path does not tell.
+    """
 
     path: str
     sha256: str
     size: int
+    name: str = ""
 
 
 class Rig(NamedTuple):
@@ -29,7 +33,7 @@ class Rig(NamedTuple):
         licence: Its terms, as the publisher states them.
         repository: `owner/name` on GitHub.
         commit: The commit that the checksums belong to.
-        row: From a path there to its manifest row. Rows without a label make no manifest.
+        row: From a pinned path or name to its manifest row. Rows with no label make no manifest.
         write: Makes the row's file from the downloaded one.
     """
 
@@ -95,6 +99,42 @@ RIGS = {
         cuts.piston_row,
         cuts.write_piston,
     ),
+    "gearbox": Rig(
+        "Helical gearbox, vibration and tachometer: 6 classes at 5 speeds and 2 loads",
+        "The PHM Society, for its 2009 data challenge",
+        _UNSTATED,
+        "mingzhangPHD/Supplementary-Dataset",
+        "10a5e62dab2a00e8dbbe82423af8fa30e12aee65",
+        cuts.gearbox_row,
+        cuts.write_gearbox,
+    ),
+    "actuator": Rig(
+        "6 hydraulic rotary actuators, pressure and vibration: 3 classes in 2 directions",
+        "vtnsi on GitHub",
+        "MIT",
+        "vtnsi/actuator_dataset",
+        "f9926eb53e1c324d7ffafc4536f2494b7508d7ed",
+        cuts.actuator_row,
+        cuts.write_actuator,
+    ),
+    "fan": Rig(
+        "Fan vibration: 3 placings of two weights at 5 speeds",
+        "The UCI Machine Learning Repository, as 'Accelerometer'",
+        _UNSTATED,
+        "nimaabaeian/ml-project-robotic-fan-fault-detection",
+        "1e4ef142c7b7aafd569a59ca4861e8cfcb3d5b39",
+        cuts.fan_row,
+        cuts.write_fan,
+    ),
+    "pronostia": Rig(
+        "Vibration of 6 bearings run to failure: 110 snapshots of each",
+        "FEMTO-ST",
+        _UNSTATED,
+        "Lucky-Loek/ieee-phm-2012-data-challenge-dataset",
+        "129d43e0aa71e1da992bb4c0f69d54fd990c58cf",
+        cuts.pronostia_row,
+        cuts.write_pronostia,
+    ),
     "uci_hydraulic": Rig(
         "Hydraulic rig: 2,205 load cycles, 17 sensors at 1 Hz",
         "ZeMA, through the UCI Machine Learning Repository",
@@ -118,4 +158,6 @@ def pinned_files(name: str) -> list[PinnedFile]:
     """The files of its repository that a rig is made from."""
     lines = files(__package__).joinpath("files.tsv").read_text("utf-8").splitlines()
     rows = (row for row in csv.DictReader(lines, delimiter="\t") if row["rig"] == name)
-    return [PinnedFile(row["path"], row["sha256"], int(row["bytes"])) for row in rows]
+    return [
+        PinnedFile(row["path"], row["sha256"], int(row["bytes"]), row["name"] or "") for row in rows
+    ]

@@ -4,6 +4,8 @@ A `*_row` function takes a path in the repository; a writer, the downloaded file
 """
 
 import re
+import zipfile
+from datetime import datetime, timedelta
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -19,6 +21,10 @@ _MOTOR_STATES = {
     "DamagedBearing_Severe": "bearing severe",
     "BrokenRotorBar": "broken bar",
 }
+_FAULTY_ACTUATORS = {"3": "gear", "4": "seal"}
+_FAN_WEIGHTS = {"adjacent": 1, "perpendicular": 2, "healthy": 3}  # Opposite weights balance.
+_PRONOSTIA_RPM = {"1": 1800, "2": 1650, "3": 1500}
+_PRONOSTIA_SNAPSHOTS = {"1_1": 2803, "1_2": 871, "2_1": 911, "2_2": 797, "3_1": 515, "3_2": 1637}
 
 
 def _parts(pattern: str, path: str) -> tuple[str, ...]:
@@ -69,6 +75,35 @@ def piston_row(path: str) -> Row:
     return {"file": file, "label": label, "rate": 20000, "rpm": 1480, "axis": axis}
 
 
+def gearbox_row(path: str) -> Row:
+    build, hertz, load = _parts(r"/helical (\d)_(\d+)hz_(High|Low)_1\.zip$", path)
+    label = "healthy" if build == "1" else f"helical{build}"
+    row = {"file": f"helical{build}_{hertz}_{load}.npz", "label": label, "rate": 33333.33}
+    return row | {"rpm": 60 * int(hertz), "load": load.lower(), "pulses_per_rev": 10}
+
+
+def actuator_row(name: str) -> Row:
+    """The rate is not published, so 1 kHz is assumed."""
+    machine, direction = _parts(r"^act(\d)_(up|down)_", name)
+    label = _FAULTY_ACTUATORS.get(machine, "healthy")
+    return {"file": name, "label": label, "rate": 1000, "direction": direction, "machine": machine}
+
+
+def fan_row(name: str) -> Row:
+    label, percent = _parts(r"^([a-z]+)_(\d+)", name)
+    return {"file": name, "label": label, "rate": 50, "rpm": 19 * int(percent)}
+
+
+def pronostia_row(path: str) -> Row:
+    """The first fifth of a life is called healthy. Snapshots are 10 s apart, from a made-up day."""
+    bearing, number = _parts(r"/Bearing(\d_\d)/acc_(\d+)\.csv$", path)
+    machine, index = f"Bearing{bearing}", int(number) - 1
+    label = "healthy" if index <= _PRONOSTIA_SNAPSHOTS[bearing] / 5 else ""
+    time = datetime(2011, 1, 1) + timedelta(seconds=10 * index)
+    row = {"file": f"{machine}_{index:04}.npz", "label": label, "rate": 25600}
+    return row | {"rpm": _PRONOSTIA_RPM[bearing[0]], "machine": machine, "time": time}
+
+
 def write_motor(source: Path, file: Path) -> None:
     """The first five seconds."""
     import soundfile
@@ -96,3 +131,39 @@ def write_cavitation(source: Path, file: Path) -> None:
 def write_piston(source: Path, file: Path) -> None:
     """The whole column, as an array."""
     np.save(file, np.loadtxt(source, np.float32))
+
+
+def write_gearbox(source: Path, file: Path) -> None:
+    """Both accelerometers in half precision and the tachometer's pulses, at half the rate."""
+    from scipy.signal import resample_poly
+
+    with zipfile.ZipFile(source) as archive, archive.open(archive.namelist()[0]) as text:
+        table = np.loadtxt(text)
+    inner, outer = resample_poly(table[:, :2], 1, 2).T.astype(np.float16)
+    pulses = table[::2, 2] > table[:, 2].mean()
+    np.savez_compressed(file, acc_in=inner, acc_out=outer, tach=pulses.astype(np.int8))
+
+
+def write_actuator(source: Path, file: Path) -> None:
+    """Three accelerations and two pressures of one stroke."""
+    import pandas as pd
+
+    table = pd.read_csv(source, sep="\t", usecols=["Accel_1", "Accel_2", "Accel_3", "PG_1", "PG_2"])
+    np.savez_compressed(file, **table.astype(np.int32).to_dict("series"))
+
+
+def write_fan(source: Path, file: Path) -> None:
+    """The rows of the weights and the share of full speed that the name gives."""
+    import pandas as pd
+
+    label, percent = file.stem.split("_")
+    table = pd.read_csv(source)
+    rows = (table["wconfid"] == _FAN_WEIGHTS[label]) & (table["pctid"] == int(percent))
+    table.loc[rows, ["x", "y", "z"]].to_csv(file, index=False)
+
+
+def write_pronostia(source: Path, file: Path) -> None:
+    """The two accelerometers, without the four columns of the time."""
+    lines = source.read_text("ascii").replace(";", ",").splitlines()
+    horizontal, vertical = np.loadtxt(lines, np.float32, delimiter=",", usecols=(4, 5)).T
+    np.savez_compressed(file, horizontal=horizontal, vertical=vertical)

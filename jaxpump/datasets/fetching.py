@@ -1,9 +1,14 @@
 """Download a public rig, check it, and write its folder."""
 
 import csv
+import hashlib
+import math
 import shutil
+import time
 from collections.abc import Callable
+from http import HTTPStatus
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from jaxpump.datasets.catalogue import RIGS, PinnedFile, pinned_files
@@ -12,8 +17,15 @@ from jaxpump.errors import InputError, JaxpumpError
 from jaxpump.names import listing
 from jaxpump.new_files import new_files
 
+if TYPE_CHECKING:
+    from requests import Response, Session
+
 GITHUB = "https://raw.githubusercontent.com"
 _RETRIES = 2
+_TIMEOUT = 30
+_WAITS = 5
+_USUAL_WAIT, _LONGEST_WAIT = 60, 300
+"""Seconds to pause for a server that limits requests: if it names no time, and at most."""
 
 
 def download(
@@ -37,15 +49,12 @@ def download(
         raise InputError(f"No public rig is called '{name}'. Give one of {listing(RIGS)}.")
     rig, pinned = RIGS[name], pinned_files(name)
     out = Path(out) if out else data_home() / name
-    rows = [rig.row(file.path) for file in pinned]
+    rows = [rig.row(file.name or file.path) for file in pinned]
     made, is_labelled = [str(row["file"]) for row in rows], "label" in rows[0]
     base = f"{(mirror or GITHUB).rstrip('/')}/{rig.repository}/{rig.commit}"
     kept = out / ".jaxpump-download"
     with new_files(out, made + ["manifest.csv"] * is_labelled, force=force) as scratch:
-        for done, file in enumerate(pinned):
-            progress("Downloading", done, len(pinned))
-            _fetch(f"{base}/{quote(file.path)}", file, kept)
-        progress("Downloading", len(pinned), len(pinned))
+        _fetch_all(base, pinned, kept, progress)
         for done, (file, own) in enumerate(zip(pinned, made, strict=True), 1):
             for folder in (scratch, out):
                 (folder / own).parent.mkdir(exist_ok=True)
@@ -60,24 +69,79 @@ def download(
     return out
 
 
-def _fetch(url: str, file: PinnedFile, folder: Path) -> None:
-    """Make sure that `folder` holds the file, under its checksum, which is short on any system."""
-    import pooch
+def _fetch_all(
+    base: str, pinned: list[PinnedFile], folder: Path, progress: Callable[[str, int, int], None]
+) -> None:
+    """Make sure that `folder` holds each file, under its checksum, which is short on any system."""
+    import requests
+    from requests.adapters import HTTPAdapter, Retry
+
+    folder.mkdir(exist_ok=True)
+    # A limit on requests is left to `_get`, which says that it is waiting.
+    faults = (500, 502, 503, 504)
+    retry = Retry(
+        _RETRIES,
+        backoff_factor=1,
+        status_forcelist=faults,
+        raise_on_status=False,
+        respect_retry_after_header=False,
+    )
+    with requests.Session() as session:
+        session.mount(base, HTTPAdapter(max_retries=retry))
+        for done, file in enumerate(pinned):
+            progress("Downloading", done, len(pinned))
+            url, copy = f"{base}/{quote(file.path)}", folder / file.sha256
+            if copy.exists() and _is_intact(copy.read_bytes(), file):
+                continue
+            content = _get(session, url, progress)
+            if not _is_intact(content, file):
+                raise JaxpumpError(
+                    f"{url} does not have the expected checksum, so it was not used. A proxy may "
+                    "have changed it: try another network, or give --mirror."
+                )
+            copy.write_bytes(content)
+    progress("Downloading", len(pinned), len(pinned))
+
+
+def _is_intact(content: bytes, file: PinnedFile) -> bool:
+    return hashlib.sha256(content).hexdigest() == file.sha256
+
+
+def _get(session: "Session", url: str, progress: Callable[[str, int, int], None]) -> bytes:
+    """The file, after any pauses that the server asks for."""
     from requests import RequestException
 
-    pooch.get_logger().setLevel("WARNING")
-    known = {"registry": {file.sha256: file.sha256}, "urls": {file.sha256: url}}
+    for attempt in range(_WAITS + 1):
+        try:
+            answer = session.get(url, timeout=_TIMEOUT)
+        except RequestException as error:
+            fix = "Check the connection or give --mirror, and run the command again"
+            raise _failure(url, type(error).__name__, fix) from error
+        if answer.ok:
+            return answer.content
+        status, wait = f"{answer.status_code} {answer.reason}", _wait_asked(answer)
+        if wait is None:
+            raise _failure(url, status, "Run the command again later, or with another --mirror")
+        if wait > _LONGEST_WAIT or attempt == _WAITS:
+            break
+        for second in range(wait):
+            progress("Waiting, as the server asks", second, wait)
+            time.sleep(1)
+        progress("Waiting, as the server asks", wait, wait)
+    fix = f"The server limits requests. Run the command again in {wait} s, or give --mirror"
+    raise _failure(url, status, fix)
+
+
+def _wait_asked(answer: "Response") -> int | None:
+    """Seconds until the next request is welcome; `None` if waiting will not help."""
+    from urllib3 import Retry
+    from urllib3.exceptions import InvalidHeader
+
     try:
-        pooch.create(folder, "", retry_if_failed=_RETRIES, **known).fetch(file.sha256)
-    except RequestException as error:
-        answer = error.response
-        cause = type(error).__name__ if answer is None else f"{answer.status_code} {answer.reason}"
-        raise JaxpumpError(
-            f"Cannot download {url} ({cause}). Check the connection or give --mirror, and run "
-            "the command again: finished files are kept."
-        ) from error
-    except ValueError as error:
-        raise JaxpumpError(
-            f"{url} does not have the expected checksum, so it was not used. A proxy may have "
-            "changed it: try another network, or give --mirror."
-        ) from error
+        return math.ceil(Retry().parse_retry_after(answer.headers["Retry-After"]))
+    except (KeyError, InvalidHeader):
+        return _USUAL_WAIT if answer.status_code == HTTPStatus.TOO_MANY_REQUESTS else None
+
+
+def _failure(url: str, cause: str, fix: str) -> JaxpumpError:
+    return JaxpumpError(f"Cannot download {url} ({cause}). {fix}: finished files are kept.")
