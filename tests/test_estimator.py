@@ -56,7 +56,7 @@ def test_masked_rows_are_the_target_when_no_domain_is_given(fitted, monkeypatch,
     Classifier().fit(X.reshape(-1, 3, 2), np.where(TARGET, mask, CLASSES))
     [(sources, targets, _)] = calls
     assert sources["1"][1].tolist() == CLASSES[~TARGET].tolist()
-    np.testing.assert_allclose(targets["-1"], X[TARGET].reshape(-1, 3, 2), rtol=1e-6)
+    np.testing.assert_allclose(targets["-2"], X[TARGET].reshape(-1, 3, 2), rtol=1e-6)
 
 
 def test_every_setting_is_a_parameter():
