@@ -1,12 +1,15 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from jaxpump import Config, InputError, estimator
 from jaxpump.estimator import Classifier
@@ -77,6 +80,8 @@ def test_every_setting_is_a_parameter():
         (lambda c: c.fit(X, Y, DOMAINS[1:]), "one for each of the 180 rows"),
         (lambda c: c.fit(X, Y, DOMAINS / 2), "whole number"),
         (lambda c: c.fit(X, CLASSES - 1, DOMAINS), "Row 0 is of a source"),
+        (lambda c: c.fit(X, X[:, 0]), "continuous"),
+        (lambda c: c.predict(np.dstack([X, X])), r"Give \[windows, 6, 1\]"),
         (lambda c: c.predict(X, 7), "sample_domain is 7. Give one of -2, 0, 3"),
         (lambda c: c.predict(X, DOMAINS, allow_source=False), "rows of a source"),
         (lambda c: c.predict(X[:, 1:]), r"Give \[windows, 6, 1\]"),
@@ -86,3 +91,47 @@ def test_every_setting_is_a_parameter():
 def test_refusals_name_the_cause(fitted, call, message):
     with pytest.raises(InputError, match=message):
         call(fitted[-1])
+
+
+def small():
+    return Classifier(Config(rehearse=False), **SETTINGS)
+
+
+def test_rows_with_labels_beside_masked_ones_are_scored_as_the_source():
+    x, y = X[60:], np.where(TARGET, -1, CLASSES)[60:]
+    classifier = small().fit(x, y)
+    assert classifier.score(x, y) == classifier.score(X[TARGET], CLASSES[TARGET]) == 1
+    for number in (-1, -2):
+        np.testing.assert_array_equal(classifier.predict(X[TARGET], number), CLASSES[TARGET])
+    assert list(cross_val_score(small(), x, y, cv=2)) == [1, 1]
+
+
+def test_without_routing_each_labelled_row_is_scored_as_its_own_source(fitted):
+    assert fitted.score(X, np.where(TARGET, "-1", Y)) > 0.95
+    assert fitted.score(X[~TARGET], Y[~TARGET], sample_domain=-2) < 0.8
+
+
+def test_a_fit_without_a_target_scores_its_source():
+    assert small().fit(X[:60], Y[:60]).score(X[:60], Y[:60]) == 1
+
+
+def test_columns_in_another_order_are_refused():
+    frame = pd.DataFrame(X[:60], columns=list("abcdef"))
+    classifier = small().fit(frame, Y[:60])
+    with pytest.raises(InputError, match="same order"):
+        classifier.predict(frame[list("bacdef")])
+
+
+def test_a_healthy_class_that_is_a_number():
+    healthy = np.random.default_rng(0).normal(size=(80, 32))
+    classifier = Classifier(healthy=0).fit(healthy, np.zeros(80, int))
+    assert classifier.predict([healthy[0], 9 * healthy[1] + 9]).tolist() == [0, "abnormal"]
+    assert classifier.score(healthy, np.zeros(80, int)) > 0.9
+
+
+@parametrize_with_checks(
+    [small()],
+    expected_failed_checks=lambda _: {"check_classifiers_classes": "the label -1 is a mask"},
+)
+def test_the_checks_of_scikit_learn(estimator, check):
+    check(estimator)
