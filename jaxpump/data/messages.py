@@ -7,6 +7,7 @@ from pathlib import Path
 from jaxpump.errors import InputError
 
 _EXTRAS = {"h5py": "hdf5", "nptdms": "tdms", "pyarrow": "parquet", "asammdf": "mdf", "pyuff": "uff"}
+_EXTRAS |= {"python_calamine": "excel", "lvm_read": "lvm"}
 
 
 @contextmanager

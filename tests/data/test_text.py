@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 
@@ -486,3 +488,9 @@ def test_labview_segments_count_their_dates(read, day, offset):
     else:
         with pytest.raises(InputError, match="a gap"):
             read(text)
+
+
+def test_labview_files_name_their_extra(read, monkeypatch):
+    monkeypatch.setitem(sys.modules, "lvm_read", None)
+    with pytest.raises(InputError, match=r"jaxpump\[lvm\]"):
+        read(lvm(True))

@@ -9,7 +9,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-import lvm_read
 import pandas as pd
 
 from jaxpump.data.dates import LogTimes
@@ -129,6 +128,8 @@ def _heading(line: str, lines: Iterator[str], last: str = "X_Value") -> list[str
 
 def _segment(header: list[str], mark: str) -> dict[str, Any]:
     """The fields of the last segment in `header`, and those of the file."""
+    import lvm_read
+
     kept = [line.rstrip(" \n") + "\n" for line in header if line.strip(f"{mark} \n")]
     # The library wants an empty line before each segment, and no other.
     found = lvm_read.read_str(re.sub(r"(?m)^(?=Channels\W)", "\n", "".join(kept)), mark)
