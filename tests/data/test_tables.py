@@ -289,3 +289,13 @@ def test_sheets_beside_the_data(tmp_path):
     with pytest.raises(InputError, match=r"sheet 'Old': line 3 .*--signal"):
         read_recording(path, ReadOptions(rate=1))
     assert read_recording(path, ReadOptions(rate=1, signal="Data")).duration == 60
+
+
+def test_tables_that_span_many_chunks(read, monkeypatch):
+    for module in ("samples", "timing", "files.text", "files.table"):
+        monkeypatch.setattr(f"jaxpump.data.{module}.BLOCK", 16)
+    monkeypatch.setattr("jaxpump.data.samples.IN_MEMORY", 20)
+    table = long_table()[::-1]
+    table["Time"] = table["Time"].dt.strftime("%m/%d/%Y %H:%M:%S")
+    assert found(read(table)) == {"ft2": (1, None, list(FLOW)), "pt1": (1, None, list(BAR))}
+    assert found(read({"Time": SECONDS.time, "p [bar]": BAR})) == {"signal": mpa(1)}
