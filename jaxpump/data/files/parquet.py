@@ -9,7 +9,7 @@ from pyarrow import parquet, types
 
 from jaxpump.data.files.column import Column, left_out, seconds
 from jaxpump.data.files.table import collect
-from jaxpump.data.files.text_layout import HEAD_LINES, Kind, Layout, usual_kind
+from jaxpump.data.files.text_layout import HEAD_LINES, Kind, TableLayout, usual_kind
 
 
 def read(path: Path) -> Iterator[Column]:
@@ -24,7 +24,7 @@ def read(path: Path) -> Iterator[Column]:
         names = [field.name for field in fields]
         head: pa.RecordBatch = next(file.iter_batches(HEAD_LINES, columns=names), [])
         kinds = [_kind(array) for array in head]
-        layout = Layout("", ".", 0, kinds, names, [_unit(field) for field in fields])
+        layout = TableLayout("", ".", 0, kinds, names, [_unit(field) for field in fields])
         yield from collect(_chunks(file, names), layout)
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from jaxpump.data.conditions import MISSING
 from jaxpump.data.dates import LogTimes, is_date, is_undated
 from jaxpump.data.files.column import MAX_CHANNELS, Column, left_out, memory_columns, titled
-from jaxpump.data.files.text_layout import Layout
+from jaxpump.data.files.text_layout import TableLayout
 from jaxpump.data.samples import BLOCK, OVERLOAD, LazySamples, Spool, blocks
 from jaxpump.data.units import is_unit, split_unit, to_base
 from jaxpump.errors import InputError
@@ -25,7 +25,7 @@ _TAG_NAME = re.compile(rf"({_TAG_WORDS})[ _]?(name|id|no\.?)?|name|id", re.IGNOR
 _UNIT_NAME = re.compile(r"(.+_)?units?", re.IGNORECASE)
 
 
-def collect(chunks: Iterator[pd.DataFrame], layout: Layout) -> Iterator[Column]:
+def collect(chunks: Iterator[pd.DataFrame], layout: TableLayout) -> Iterator[Column]:
     """The series in `chunks` of cells, less empty rows and a closing text."""
     collectors = [_Collector(layout, index) for index in range(len(layout.kinds))]
     last, gap_line = np.empty(0, int), None
@@ -52,7 +52,7 @@ def collect(chunks: Iterator[pd.DataFrame], layout: Layout) -> Iterator[Column]:
 class _Collector:
     """One column's values and faults, chunk by chunk."""
 
-    def __init__(self, layout: Layout, index: int) -> None:
+    def __init__(self, layout: TableLayout, index: int) -> None:
         self.layout, self.index, self.kind = layout, index, layout.kinds[index]
         self.title, self.is_named = layout.titles[index] or str(index + 1), layout.titles[index]
         self.spool, self.filled, self.times = Spool(), 0, LogTimes()

@@ -15,7 +15,7 @@ from jaxpump.data.dates import LogTimes
 from jaxpump.data.files import encoding_of
 from jaxpump.data.files.column import Column
 from jaxpump.data.files.table import collect
-from jaxpump.data.files.text_layout import HEAD_LINES, TOO_WIDE, Kind, Layout, find_layout
+from jaxpump.data.files.text_layout import HEAD_LINES, TOO_WIDE, Kind, TableLayout, find_layout
 from jaxpump.data.samples import BLOCK
 from jaxpump.data.timing import SHORT_GAP
 from jaxpump.errors import InputError
@@ -54,7 +54,7 @@ class _Lines(io.TextIOBase):
         return "".join(islice(self._lines, 4096))
 
 
-def _chunks(lines: Iterator[str], layout: Layout) -> Iterator[pd.DataFrame]:
+def _chunks(lines: Iterator[str], layout: TableLayout) -> Iterator[pd.DataFrame]:
     """The rows, indexed by line number."""
     try:
         for chunk in pd.read_csv(
@@ -109,7 +109,7 @@ def _parse_lvm(lines: Iterator[str]) -> Iterator[Column]:
     stated = zip(titles, by_column("Y_Unit_Label", ""), strict=True)
     units = ["s" if title == "X_Value" else unit.strip() for title, unit in stated]
     kinds: list[Kind] = ["text" if title in ("Comment", "") else "empty" for title in titles]
-    layout = Layout(mark, first["Decimal_Separator"], len(header), kinds, titles, units)
+    layout = TableLayout(mark, first["Decimal_Separator"], len(header), kinds, titles, units)
     steps, starts = by_column("Delta_X", 0), by_column("X0", None)
     for column in collect(_chunks(rows(), layout), layout):
         index = (column.position or 1) - 1

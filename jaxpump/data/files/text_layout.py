@@ -42,7 +42,7 @@ HEAD_LINES = 500
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """Where a table starts and how it is written."""
 
     delimiter: str
@@ -55,7 +55,7 @@ class Layout:
     notes: tuple[Column, ...] = ()  # The rates that its titles state, and the lines left unused.
 
 
-def find_layout(lines: list[str], known_delimiter: str | None = None) -> Layout:
+def find_layout(lines: list[str], known_delimiter: str | None = None) -> TableLayout:
     """Work out the layout from the last rows of `lines`, then find where such rows begin."""
     delimiter = known_delimiter or _delimiter(lines)
     rows = [_cells(line, delimiter) for line in lines]
@@ -89,7 +89,7 @@ def find_layout(lines: list[str], known_delimiter: str | None = None) -> Layout:
         if any(rows[number - 1]) and not (_fact(line) or _MARK.search(line))
         if not any(all(cell in tidy(line) for cell in row) for row in (titles, units) if any(row))
     ]
-    return Layout(
+    return TableLayout(
         delimiter or ";",
         _decimal(rows[skip:], delimiter),
         skip,
