@@ -124,8 +124,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """The accuracy on the rows whose label is not masked.
 
         Without `sample_domain`, masked labels mark the target's rows as they do in `fit`, and
-        each other row is of the source with the nearest class centre. If none is masked, all rows are
-        taken as `predict` takes them.
+        each other row is of the source with the nearest class centre. If none is masked, all rows
+        are taken as `predict` takes them.
         """
         windows = self._windows(X)
         labels, masked = _labels(y, len(windows))
