@@ -88,8 +88,8 @@ class Pump:
 
 RANGES: dict[str, Range] = {entry.name: entry.metadata["range"] for entry in fields(Pump)}
 FILMS = ("slipper_film", "joint_film", "piston_film", "plate_film")
-SPEED = Range(200, 3000, "rpm")
-PRESSURE = Range(1, 40, "MPa")
+SPEED = Range(200, 4000, "rpm")
+PRESSURE = Range(1, 50, "MPa")
 
 SCRATCH_RANGES = {
     "width": Range(0, 3e-3, "m"),

@@ -102,7 +102,7 @@ def test_fluents_report_files_import_by_the_options_that_the_errors_name(run, tm
     ("line", "message"),
     [
         ("simulate --out rig --rpm fast", "--rpm is 'fast'"),
-        ("simulate --out rig --pressure 100", "1 to 40 MPa"),
+        ("simulate --out rig --pressure 100", "1 to 50 MPa"),
         ("soft-labels", "Give --rpm and --pressure"),
         ("soft-labels --rpm 1000 --pressure 10 --unit Pa", "for CFD exports"),
         ("soft-labels cfd", "cfd is not a folder"),

@@ -140,6 +140,17 @@ def test_the_healthy_waveform_agrees_with_scipy():
     assert error_of(cycle.pressure, exact) < 0.03
 
 
+@pytest.mark.parametrize(("rpm", "pressure"), [(3600.0, 10.0), (1000.0, 42.0), (3600.0, 42.0)])
+def test_a_fast_or_hard_pressed_pump_conserves_oil_and_agrees_with_scipy(rpm, pressure):
+    cycle = jax.device_get(periodic_cycle(PUMP, STATES["RS"], rpm, pressure, steps=3600))
+    flow = cycle.trace
+    lost = flow.intake - flow.delivery - flow.leakage - flow.compression
+    assert np.abs(lost).max() < 1e-12 * 71e-6 * rpm / 60
+    assert cycle.drift < 1e-9
+    exact = reference_pressure(PUMP, STATES["RS"], rpm, pressure, cycle)
+    assert error_of(cycle.pressure, exact) < 0.05
+
+
 def test_gradients_match_finite_differences():
     def ripple(pump, depth):
         scratch = STATES["RS"]._replace(depth=depth)
