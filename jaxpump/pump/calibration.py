@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,14 +13,15 @@ from numpy.typing import ArrayLike
 
 from jaxpump.errors import InputError
 from jaxpump.pump.matching import ripple_similarity
-from jaxpump.pump.parameters import FILMS, RANGES, Pump, Quantity, Scratch
-from jaxpump.pump.physics.simulation import periodic_cycle, simulate
-from jaxpump.pump.ripple import BANDWIDTH, Ripple, sensor_response
+from jaxpump.pump.parameters import FILMS, RANGES, Pump, Quantity, Scratch, check_pump
+from jaxpump.pump.physics.simulation import periodic_cycle, simulate_covered
+from jaxpump.pump.ripple import Ripple, in_band, sensor_response
 
 DEFAULT_FIT = ("films", "bulk_modulus", "line_length")
 # A parameter that the ripple says little about stays near its start.
 _PULL_TO_START = 0.003
 HARMONICS = 12
+_NOT_FITTED = ("pistons", "viscosity_temperature", "viscosity_slope")
 _LINE_LENGTHS = np.geomspace(0.2, 5.8, 36)
 
 
@@ -39,6 +42,16 @@ class Calibration:
     at_limit: tuple[str, ...]
 
 
+class _Target(NamedTuple):
+    """Each revolution's piston-pass harmonics, weights that make them count equally, and case."""
+
+    harmonics: Quantity
+    weights: Quantity
+    rpm: Quantity
+    pressure: Quantity
+    fluidity: Quantity
+
+
 def members(name: str) -> tuple[str, ...]:
     """The parameters that a fitted name scales: itself, or all four for `films`."""
     return FILMS if name == "films" else (name,)
@@ -51,6 +64,7 @@ def calibrate(
     pressure: ArrayLike,
     *,
     fit: Sequence[str] = DEFAULT_FIT,
+    fluidity: ArrayLike = 1.0,
 ) -> Calibration:
     """Fit the harmonics of the piston-pass order by Gauss-Newton steps on the simulator's Jacobian.
 
@@ -62,48 +76,67 @@ def calibrate(
         rpm: Speed of each, `[revolutions]`.
         pressure: Mean pressure of each in MPa, `[revolutions]`.
         fit: Names of `Pump` attributes; `films` scales the four films together.
+        fluidity: The pump's `viscosity` over that of the oil in each, `[revolutions]`.
     """
-    from scipy.optimize import least_squares
-
     fit = tuple(fit)
+    check_pump(pump)
     low, high = _log_bounds(pump, fit)
     measured, rpm, pressure = (np.asarray(x, float) for x in (revolutions, rpm, pressure))
-    target, weights = _target(pump, measured, rpm, pressure)
-    before = ripple_similarity(measured, simulate(pump, Scratch(), rpm, pressure))
-    data = (pump, target, weights, rpm, pressure, fit)
+    fluidity = np.broadcast_to(np.asarray(fluidity, float), rpm.shape)
+    target = _target(pump.pistons, measured, rpm, pressure, fluidity)
+
+    def similarity(pump: Pump) -> np.ndarray:
+        pumps = [replace(pump, viscosity=pump.viscosity / each) for each in fluidity]
+        cases = simulate_covered(pumps, [Scratch()] * len(pumps), rpm, pressure)
+        return ripple_similarity(measured, cases.pressure)
+
+    before = similarity(pump)
+    logs = _minimise(pump, target, fit, low, high)
+    factors = np.exp(np.clip(logs, low + 1e-9, high - 1e-9))[: len(fit)]
+    fitted = _scaled(pump, fit, factors.tolist())
+    at_limit = tuple(compress(fit, _at_bound(logs, low, high)))
+    return Calibration(fitted, before, similarity(fitted), at_limit)
+
+
+def _minimise(
+    pump: Pump, target: _Target, fit: tuple[str, ...], low: np.ndarray, high: np.ndarray
+) -> np.ndarray:
+    """The log factors on the fitted names, then the sensor's gain and damping."""
+    from scipy.optimize import least_squares
 
     def residuals(logs: np.ndarray) -> np.ndarray:
-        return np.asarray(_residuals(logs, *data), float)
+        return np.asarray(_residuals(logs, pump, target, fit), float)
 
-    starts = np.zeros((1, len(low)))
-    if "line_length" in fit:
-        # Each resonance of the line that can meet a harmonic makes a local minimum.
-        along = np.eye(len(low))[fit.index("line_length")]
-        starts = np.log(_LINE_LENGTHS / pump.line_length)[:, None] * along
-        costs = np.nan_to_num([np.square(residuals(logs)).sum() for logs in starts], nan=np.inf)
-        padded = np.pad(costs, 1, constant_values=np.inf)
-        starts = starts[costs <= np.minimum(np.minimum(padded[:-2], padded[2:]), 2 * costs.min())]
+    def cost(logs: np.ndarray) -> float:
+        return np.nan_to_num(np.square(residuals(logs)).sum(), nan=np.inf)
 
-    # SciPy sizes its first step by the starting point, so that is moved away from zero.
-    def descend(start: np.ndarray) -> tuple[float, np.ndarray]:
+    def descend(start: np.ndarray) -> np.ndarray:
+        # SciPy sizes its first step by the starting point, so that is moved away from zero.
         shift = start - 0.3
         found = least_squares(
             lambda x: residuals(x + shift),
             start - shift,
-            lambda x: np.asarray(_jacobian(x + shift, *data), float),
+            lambda x: np.asarray(_jacobian(x + shift, pump, target, fit), float),
             bounds=(low - shift, high - shift),
             ftol=1e-4,
             xtol=1e-3,
             max_nfev=30,
         )
-        return found.cost, found.x + shift
+        return found.x + shift
 
-    logs = min(map(descend, starts), key=lambda result: result[0])[1]
-    fitted = _scaled(pump, fit, np.exp(np.clip(logs, low + 1e-9, high - 1e-9))[: len(fit)].tolist())
-    after = ripple_similarity(measured, simulate(fitted, Scratch(), rpm, pressure))
-    stuck = np.minimum(logs - low, high - logs) < 0.02
-    at_limit = tuple(np.array(fit)[stuck[: len(fit)]].tolist())
-    return Calibration(fitted, before, after, at_limit)
+    if "line_length" not in fit:
+        return descend(np.zeros(len(low)))
+    # Each resonance of the line that can meet a harmonic makes a local minimum, so scan first.
+    starts = np.zeros((len(_LINE_LENGTHS), len(low)))
+    starts[:, fit.index("line_length")] = np.log(_LINE_LENGTHS / pump.line_length)
+    costs = np.array([cost(start) for start in starts])
+    padded = np.pad(costs, 1, constant_values=np.inf)
+    promising = (costs <= padded[:-2]) & (costs <= padded[2:]) & (costs <= 2 * costs.min())
+    return min(map(descend, starts[promising]), key=cost)
+
+
+def _at_bound(logs: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    return np.minimum(logs - low, high - logs) < 0.02
 
 
 def calibrate_ripples(
@@ -111,13 +144,13 @@ def calibrate_ripples(
 ) -> Calibration:
     """`calibrate` on measured ripples."""
     revolutions = [ripple.revolution() for ripple in ripples]
-    rpm, pressure = zip(*((ripple.rpm, ripple.pressure) for ripple in ripples), strict=True)
-    return calibrate(pump, revolutions, rpm, pressure, fit=fit)
+    rpm, pressure, fluidity = np.transpose([(r.rpm, r.pressure, r.fluidity) for r in ripples])
+    return calibrate(pump, revolutions, rpm, pressure, fit=fit, fluidity=fluidity)
 
 
 def _log_bounds(pump: Pump, fit: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
     """How far the logarithm of each fitted name may move, then the sensor's gain and damping."""
-    known = ["films", *(name for name in RANGES if name != "pistons")]
+    known = ["films", *(name for name in RANGES if name not in _NOT_FITTED)]
     names = [member for name in fit for member in members(name)]
     if not fit or set(fit) - set(known) or len(set(names)) < len(names):
         raise InputError(
@@ -133,10 +166,9 @@ def _log_bounds(pump: Pump, fit: tuple[str, ...]) -> tuple[np.ndarray, np.ndarra
 
 
 def _target(
-    pump: Pump, measured: np.ndarray, rpm: np.ndarray, pressure: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Measured harmonics, and weights that make each revolution count equally."""
-    orders = pump.pistons * np.arange(1, HARMONICS + 1)
+    pistons: int, measured: np.ndarray, rpm: np.ndarray, pressure: np.ndarray, fluidity: np.ndarray
+) -> _Target:
+    orders = pistons * np.arange(1, HARMONICS + 1)
     if (
         measured.ndim != 2
         or not rpm.shape == pressure.shape == measured.shape[:1]
@@ -147,16 +179,17 @@ def _target(
             f"Got revolutions of shape {measured.shape}. Give finite [revolutions, points] with "
             f"over {2 * orders[-1]} points, and an rpm and a pressure for each."
         )
-    target = np.fft.rfft(measured, norm="forward")[:, orders]
-    in_band = (orders * rpm[:, None] / 60 <= BANDWIDTH) | (orders == pump.pistons)
-    size = np.linalg.norm(target * in_band, axis=1)
+    harmonics = np.fft.rfft(measured, norm="forward")[:, orders]
+    trusted = in_band(orders, rpm[:, None], pistons)
+    size = np.linalg.norm(harmonics * trusted, axis=1)
     # Noise and flat signals have next to nothing at the piston-pass order.
-    if (faint := size <= np.maximum(0.2 * measured.std(axis=1), 1e-6)).any():
+    flat = size <= np.maximum(0.2 * measured.std(axis=1), 1e-6)
+    if flat.any():
         raise InputError(
-            f"The pressure at {rpm[faint][0]:g} rpm and {pressure[faint][0]:g} MPa has no ripple "
-            f"of {pump.pistons} pistons. Check the signal, the shaft speed and `pistons`."
+            f"The pressure at {rpm[flat][0]:g} rpm and {pressure[flat][0]:g} MPa has no ripple "
+            f"of {pistons} pistons. Check the signal, the shaft speed and `pistons`."
         )
-    return target, in_band / size[:, None]
+    return _Target(harmonics, trusted / size[:, None], rpm, pressure, fluidity)
 
 
 def _scaled(pump: Pump, fit: tuple[str, ...], factors: Quantity) -> Pump:
@@ -164,35 +197,29 @@ def _scaled(pump: Pump, fit: tuple[str, ...], factors: Quantity) -> Pump:
     return replace(pump, **{n: getattr(pump, n) * x for name, x in pairs for n in members(name)})
 
 
-@partial(jax.jit, static_argnums=6)
-def _residuals(
-    logs: jax.Array,
-    pump: Pump,
-    target: jax.Array,
-    weights: jax.Array,
-    rpm: jax.Array,
-    pressure: jax.Array,
-    fit: tuple[str, ...],
-) -> jax.Array:
+@partial(jax.jit, static_argnums=3)
+def _residuals(logs: jax.Array, pump: Pump, target: _Target, fit: tuple[str, ...]) -> jax.Array:
     trial = _scaled(pump, fit, jnp.exp(logs[: len(fit)]))
-    harmonics = jnp.arange(1, HARMONICS + 1)
+    multiples = jnp.arange(1, HARMONICS + 1)
+    orders = pump.pistons * multiples
 
-    def one(target: jax.Array, weights: jax.Array, rpm: Quantity, pressure: Quantity) -> jax.Array:
-        wave = periodic_cycle(trial, Scratch(), rpm, pressure).pressure - pressure
-        model = jnp.fft.rfft(wave, norm="forward")[pump.pistons * harmonics]
+    def errors(case: _Target) -> jax.Array:
+        oiled = replace(trial, viscosity=trial.viscosity / case.fluidity)
+        cycle = periodic_cycle(oiled, Scratch(), case.rpm, case.pressure)
+        model = jnp.fft.rfft(cycle.pressure - case.pressure, norm="forward")[orders]
         # Left out, the sensor's response biases the films.
-        model *= sensor_response(jnp, pump.pistons * harmonics * rpm / 60, logs[-2:])
+        model *= sensor_response(jnp, orders * case.rpm / 60, logs[-2:])
         # The best phase on a grid, then a Newton step that makes it smooth in the parameters.
         phases = jnp.linspace(0, 2 * jnp.pi, 512, endpoint=False)
-        terms = weights**2 * model * target.conj() * jnp.exp(1j * phases[:, None] * harmonics)
+        cross_spectrum = case.weights**2 * model * case.harmonics.conj()
+        terms = cross_spectrum * jnp.exp(1j * phases[:, None] * multiples)
         best = terms.real.sum(axis=1).argmax()
-        slope, curvature = (terms[best].imag * harmonics), (terms[best].real * harmonics**2)
+        slope, curvature = terms[best].imag * multiples, terms[best].real * multiples**2
         phase = phases[best] - slope.sum() / curvature.sum()
-        error = weights * (model * jnp.exp(1j * phase * harmonics) - target)
-        return jnp.concatenate([error.real, error.imag])
+        error = case.weights * (model * jnp.exp(1j * phase * multiples) - case.harmonics)
+        return jnp.hstack([error.real, error.imag])
 
-    errors = jax.vmap(one)(target, weights, rpm, pressure)
-    return jnp.append(errors, _PULL_TO_START * logs)
+    return jnp.append(jax.vmap(errors)(target), _PULL_TO_START * logs)
 
 
-_jacobian = jax.jit(jax.jacfwd(_residuals), static_argnums=6)
+_jacobian = jax.jit(jax.jacfwd(_residuals), static_argnums=3)

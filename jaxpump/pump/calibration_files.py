@@ -73,7 +73,7 @@ def write_calibration(
     with new_files(out.parent, [out.name], force=force) as scratch:
         sources = _sources(read_dataset(data, options), target, where)
         chosen = one_for_each_condition(_labelled(sources, [healthy] if healthy else unscratched))
-        ripples = [healthy_ripple(recording, start.pump.pistons) for recording in chosen]
+        ripples = [healthy_ripple(recording, start.pump) for recording in chosen]
         result = calibrate_ripples(start.pump, ripples, fit)
         simulated = any(map(is_simulated, chosen))
         note = (

@@ -8,7 +8,7 @@ from jaxpump.data.messages import naming
 from jaxpump.errors import InputError
 from jaxpump.pump.calibration import DEFAULT_FIT, HARMONICS, Calibration, calibrate_ripples
 from jaxpump.pump.operating_point import pressure_of, speed_of
-from jaxpump.pump.parameters import PRESSURE, SPEED, Pump
+from jaxpump.pump.parameters import PRESSURE, SPEED, Pump, oil_of
 from jaxpump.pump.ripple import Ripple, check_signal, measure_ripple
 from jaxpump.signals import Recording
 
@@ -20,7 +20,7 @@ def calibrate_recordings(
     pump: Pump, healthy: Sequence[Recording], *, fit: Sequence[str] = DEFAULT_FIT
 ) -> Calibration:
     """`calibrate` on recordings of the healthy pump, one for each speed and pressure."""
-    ripples = [healthy_ripple(r, pump.pistons) for r in one_for_each_condition(healthy)]
+    ripples = [healthy_ripple(r, pump) for r in one_for_each_condition(healthy)]
     return calibrate_ripples(pump, ripples, fit)
 
 
@@ -45,9 +45,10 @@ def one_for_each_condition(healthy: Sequence[Recording]) -> list[Recording]:
     return [longest[condition] for condition in sorted(longest)]
 
 
-def healthy_ripple(recording: Recording, pistons: int) -> Ripple:
+def healthy_ripple(recording: Recording, pump: Pump) -> Ripple:
     """The recording's ripple, refused unless it is that of a pump with so many pistons."""
-    ripple = measure_ripple(recording, pistons, HARMONICS * pistons)
+    pistons = pump.pistons
+    ripple = measure_ripple(recording, pistons, HARMONICS * pistons, oil_of(pump))
     sizes = np.abs(ripple.orders[: 2 * pistons])
     # Noise that was followed as if it were ripple adds up, but only to one revolution's worth.
     scatter = np.sqrt(ripple.noise[: 2 * pistons] * recording.duration * ripple.rpm / 60)

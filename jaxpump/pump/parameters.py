@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from jaxpump.errors import InputError
+from jaxpump.pump.oil import COLDEST, HOTTEST, Oil
 from jaxpump.pump.states import KINDS
 
 Quantity = Any  # A float, or an array or tracer under `vmap` and `grad`.
@@ -85,6 +86,9 @@ class Pump:
     line_diameter: Quantity = _quantity(0.019, 0.004, 0.08, "m")
     line_relaxation: Quantity = _quantity(6e-5, 5e-6, 1e-3, "s")
 
+    viscosity_temperature: Quantity = _quantity(50.0, COLDEST, HOTTEST, "degC")
+    viscosity_slope: Quantity = _quantity(3.7, 0, 5, "")
+
 
 RANGES: dict[str, Range] = {entry.name: entry.metadata["range"] for entry in fields(Pump)}
 FILMS = ("slipper_film", "joint_film", "piston_film", "plate_film")
@@ -128,6 +132,12 @@ STATES = {
 def stack(scratches: Iterable[Scratch]) -> Scratch:
     """Join states along a new first axis, for `vmap`."""
     return Scratch(*(np.array(column) for column in zip(*scratches, strict=True)))
+
+
+def oil_of(pump: Pump) -> Oil:
+    """How the pump's viscosity follows the temperature. Its density is taken as constant."""
+    kinematic = 1e6 * pump.viscosity / pump.density
+    return Oil(pump.viscosity_temperature, kinematic, pump.viscosity_slope)
 
 
 def check_pump(pump: Pump) -> None:

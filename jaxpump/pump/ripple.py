@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxpump.errors import InputError
 from jaxpump.names import listing
+from jaxpump.pump.oil import Oil, temperature_of
 from jaxpump.pump.operating_point import measured_pressure
 from jaxpump.signals import Recording, ShaftTrack, each_revolution, shaft_track
 
@@ -25,19 +26,23 @@ class Ripple(NamedTuple):
         noise: Their variances in MPa^2, from the scatter between revolutions, `[orders]`.
         rpm: Mean speed.
         pressure: Mean pressure in MPa.
+        fluidity: The oil's at its stated temperature, as in `Oil.fluidity`.
     """
 
     orders: np.ndarray
     noise: np.ndarray
     rpm: float
     pressure: float
+    fluidity: float = 1.0
 
     def revolution(self) -> np.ndarray:
         """The average as a waveform in MPa, `[POINTS]`."""
         return np.fft.irfft(np.append(self.pressure, self.orders), POINTS, norm="forward")
 
 
-def measure_ripple(recording: Recording, pistons: int, orders: int) -> Ripple:
+def measure_ripple(
+    recording: Recording, pistons: int, orders: int, oil: Oil | None = None
+) -> Ripple:
     """Average the first `orders` shaft orders of a pump's outlet pressure, at least two a piston.
 
     It needs no tachometer: without one, the shaft is followed by the ripple's own phase.
@@ -51,7 +56,8 @@ def measure_ripple(recording: Recording, pistons: int, orders: int) -> Ripple:
     noise = spectra.var(axis=0, ddof=1) / len(spectra)
     # A few revolutions can agree by chance, so no order counts as quieter than the typical one.
     noise = np.maximum(noise, np.median(noise))
-    return Ripple(spectra.mean(axis=0), noise, track.rpm, measured_pressure(recording))
+    fluidity = oil.fluidity(temperature_of(recording)) if oil else 1.0
+    return Ripple(spectra.mean(axis=0), noise, track.rpm, measured_pressure(recording), fluidity)
 
 
 def check_signal(recording: Recording) -> None:
@@ -72,6 +78,11 @@ def check_signal(recording: Recording) -> None:
             f"{name} is sampled at {signal.rate:g} Hz, too slowly to show the ripple's shape. "
             f"Record at {MIN_RATE:g} Hz or more."
         )
+
+
+def in_band(orders: np.ndarray, rpm: Any, pistons: int) -> Any:
+    """Which shaft orders the simulator can be trusted with."""
+    return (orders * rpm / 60 <= BANDWIDTH) | (orders <= pistons)
 
 
 def sensor_response(xp: ModuleType, hertz: Any, sensor: Any) -> Any:

@@ -17,6 +17,15 @@ def test_the_models_own_parameters_are_found_at_any_phase():
     assert result.at_limit == ()
 
 
+def test_each_revolution_is_simulated_with_its_own_oil():
+    fluidity = [2.5, 0.5]
+    pumps = [Pump(viscosity=0.026 / each) for each in fluidity]
+    waves = list(map(simulate, pumps, [Scratch()] * 2, RPM, PRESSURE))
+    result = calibrate(Pump(), waves, RPM, PRESSURE, fluidity=fluidity)
+    assert result.pump.plate_film == pytest.approx(10e-6, rel=0.02)
+    assert result.before.min() > 0.99999
+
+
 @pytest.mark.parametrize(
     ("shape", "fit", "message"),
     [

@@ -1,6 +1,8 @@
+import json
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -19,15 +21,26 @@ from jaxpump.pump import (
     rig_recordings,
 )
 from jaxpump.pump.fault_model.learn import _outlet
+from jaxpump.pump.fault_model.model import STORED_TYPES
 from jaxpump.pump.physics.line import line_system
-from jaxpump.pump.ripple import measure_ripple
+from jaxpump.pump.ripple import Ripple, measure_ripple
+from jaxpump.store.plain_data import from_plain, to_plain
 
 RIG = {"tolerance_seed": 3}
+TYPES = {each.__name__: each for each in STORED_TYPES}
+VISCOSITIES = {25: 0.087, 50: 0.026, 80: 0.0095, 100: 0.0058}  # Of VG 46, by °C.
 
 
 def record(speeds, pressures, label, **settings):
     states = {label: STATES[label]}
     return rig_recordings(speeds, pressures, revolutions=30, states=states, **RIG | settings)
+
+
+def in_oil(celsius, speeds, label, stated=None, **settings):
+    pump = replace(RIG_PUMP, viscosity=VISCOSITIES[celsius])
+    conditions = {} if stated is None else {"oil temp [°C]": str(stated)}
+    made = record(speeds, [10], label, pump=pump, **settings)
+    return [replace(r, conditions=r.conditions | conditions) for r in made]
 
 
 def with_signal(recording, change):
@@ -63,6 +76,60 @@ def test_faults_are_named_and_measured_at_an_unseen_speed(model, tachometer):
 def test_warmer_oil_is_no_fault(model):
     warm = replace(RIG_PUMP, viscosity=0.021)
     assert model.diagnose(record([500], [10], "N", pump=warm, seed=1)[0]).label == "good"
+
+
+@pytest.mark.parametrize("celsius", [25, 80])
+def test_oil_at_an_unstated_temperature_makes_no_sure_scratch(model, celsius):
+    healthy = list(map(model.diagnose, in_oil(celsius, [500, 1000, 1500], "N")))
+    assert all(each.label == "good" or each.outside for each in healthy)
+    assert sum(each.label == "good" for each in healthy) >= 2
+    scratched = model.diagnose(*in_oil(celsius, [500], "SS", scratch_size=2))
+    assert scratched.label == "SS"
+    assert "another temperature" in scratched.outside
+
+
+@pytest.mark.parametrize("celsius", [25, 80])
+@pytest.mark.parametrize("label", STATES)
+def test_a_stated_oil_temperature_is_used(model, celsius, label):
+    found = model.diagnose(*in_oil(celsius, [1000], label, stated=celsius, scratch_size=1.5))
+    assert (found.label, found.outside) == (label.replace("N", "good"), None)
+    assert found.other_temperature
+
+
+def test_leakage_that_the_stated_temperature_does_not_explain_is_flagged(model):
+    worn = model.diagnose(*in_oil(80, [500], "N", stated=50))
+    assert "from wear" in worn.outside
+    assert not worn.other_temperature
+    assert "too far" in model.diagnose(*in_oil(100, [500], "N", stated=100)).outside
+
+
+def test_healthy_recordings_at_two_temperatures_make_one_model(monkeypatch):
+    monkeypatch.setattr("jaxpump.pump.fault_model.learn.DRAWS", 48)
+    healthy = in_oil(80, [500], "N", stated=80) + in_oil(50, [1500], "N", stated=50)
+    arrays = {}
+    model = from_plain(to_plain(learn_faults(healthy), "faults", arrays), arrays, TYPES)
+    assert model.oil.temperature == 65
+    assert np.divide(*model.baseline.fluidities) == pytest.approx(0.026 / 0.0095, rel=0.02)
+    for celsius, rpm in ((50, 500), (80, 1500)):
+        for label in ("N", "SS"):
+            recordings = in_oil(celsius, [rpm], label, stated=celsius, scratch_size=1.5)
+            found = model.diagnose(*recordings)
+            assert (found.label, found.outside) == (label, None)
+
+
+def test_a_model_stored_by_0_2_0_computes_what_it_did():
+    """The file holds a five-piston model, six ripples, and what that release made of them."""
+    stored = dict(np.load(Path(__file__).with_name("fault_model_0_2_0.npz")))
+    model = from_plain(json.loads(stored["model"].item()), stored, TYPES)
+    ripples = map(Ripple, stored["orders"], stored["noise"], stored["rpm"], stored["pressure"])
+    for ripple, probs, leak in zip(ripples, stored["probabilities"], stored["leaks"], strict=True):
+        posterior = model.posterior(np, ripple)
+        np.testing.assert_allclose(posterior.probabilities, probs, rtol=1e-9)
+        assert posterior.leak_flows[probs[1:].argmax(), 2] == pytest.approx(leak[2], rel=1e-9)
+
+    (plain,) = record([1000], [10], "SS", pump=replace(RIG_PUMP, pistons=5))
+    hot = replace(plain, conditions={"temperature": "80"})
+    np.testing.assert_equal(model.diagnose(hot), model.diagnose(plain))
 
 
 def test_what_was_not_simulated_is_flagged(model):

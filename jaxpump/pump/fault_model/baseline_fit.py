@@ -10,18 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import approx_fprime, least_squares
 
-from jaxpump.pump.fault_model.baseline import (
-    DEPARTURES,
-    LEAST_MISFIT,
-    Baseline,
-    Causes,
-    Pistons,
-    causes_at,
-    explained,
-    usual_size,
-)
+from jaxpump.pump.fault_model.baseline import DEPARTURES, LEAST_MISFIT, Baseline, Causes, Pistons
 from jaxpump.pump.fault_model.signatures import Outlet, Signatures
-from jaxpump.pump.ripple import Ripple
+from jaxpump.pump.ripple import Ripple, in_band
 
 _ANGLES_PER_PISTON = 180
 _ROUNDS = 8
@@ -59,30 +50,28 @@ def fit_baseline(calibrated: Signatures, described: Outlet, ripples: Sequence[Ri
     fit, gain_spread = _tune(_align(best, ripples), guess, ripples)
     signatures, pistons, measured, noise, _ = fit
 
-    expected = [explained(np, causes, pistons) for causes in _causes(signatures, ripples)]
+    expected = [Causes(np, signatures, ripple).explained(pistons) for ripple in ripples]
     usual = np.array([each.usual for each in expected])
     residuals = (measured - [each.orders for each in expected]) / usual
     conditions = np.array([(ripple.rpm, ripple.pressure) for ripple in ripples])
-    return Baseline(signatures, pistons, conditions, residuals, noise / usual**2, gain_spread)
-
-
-def _causes(signatures: Signatures, ripples: Sequence[Ripple]) -> list[Causes]:
-    return [causes_at(np, signatures, ripple.rpm, ripple.pressure) for ripple in ripples]
+    fluidities = np.array([ripple.fluidity for ripple in ripples])
+    noise = noise / usual**2
+    return Baseline(signatures, pistons, conditions, residuals, noise, gain_spread, fluidities)
 
 
 def _align(
     signatures: Signatures, ripples: Sequence[Ripple], pistons: Pistons | None = None
 ) -> _Fit:
     """Turn each ripple to match `pistons`, or else the ripples before it, and fit the pistons."""
-    count, causes = len(signatures.orders), _causes(signatures, ripples)
+    count, causes = len(signatures.orders), [Causes(np, signatures, ripple) for ripple in ripples]
     # Orders beyond the band count as drowned in noise.
-    noise = np.array([np.where(signatures.in_band(r.rpm), r.noise[:count], 1e6) for r in ripples])
-    angles = np.linspace(0, 2 * np.pi, _ANGLES_PER_PISTON * signatures.pistons, endpoint=False)
-    shifts = np.exp(1j * np.outer(angles, signatures.orders))
+    trusted = [in_band(signatures.orders, ripple.rpm, signatures.pistons) for ripple in ripples]
+    noise = np.where(trusted, [ripple.noise[:count] for ripple in ripples], 1e6)
+    shifts = signatures.shifts(_ANGLES_PER_PISTON)
     known = pistons or _unknown_pistons(signatures)
     measured: list[np.ndarray] = []
     for count_so_far, (ripple, own) in enumerate(zip(ripples, causes, strict=True), 1):
-        orders, expected = ripple.orders[:count], explained(np, own, known)
+        orders, expected = ripple.orders[:count], own.explained(known)
         match = orders * expected.orders.conj() / (expected.variance + noise[len(measured)])
         measured.append(orders * shifts[(shifts @ match).real.argmax()])
         if pistons is None or count_so_far == len(ripples):
@@ -111,12 +100,6 @@ def _regression(
     return covariance @ np.tensordot(target, weighted, 2).real, covariance
 
 
-def _stacked(causes: Sequence[Causes]) -> tuple[np.ndarray, np.ndarray]:
-    equal = np.array([each.equal for each in causes])
-    departures = np.array([each.departures for each in causes])
-    return equal, departures.reshape(len(equal), -1, equal.shape[1]).swapaxes(1, 2)
-
-
 def _fit_pistons(
     signatures: Signatures,
     causes: Sequence[Causes],
@@ -125,13 +108,13 @@ def _fit_pistons(
 ) -> _Fit:
     """Bayesian linear regression, with the spreads and misfits learnt by maximum evidence."""
     count, orders = signatures.pistons, signatures.orders
-    equal, design = _stacked(causes)
-    target = np.array(measured) - equal
+    design = np.array([each.design.T for each in causes])
+    target = np.array(measured) - [each.equal for each in causes]
     # One misfit for the piston-pass harmonics, and one for the orders between each two.
     groups = np.where(orders % count, 1 + orders // count, 0)
     _, _, spread, misfit = _unknown_pistons(signatures)
     for _ in range(_ROUNDS):
-        usual = np.array([usual_size(np, each, spread) for each in causes])
+        usual = np.array([each.usual_size(spread) for each in causes])
         variance, prior = (misfit * usual) ** 2 + noise, np.repeat(spread, count)
         mean, covariance = _regression(design, target, variance, prior)
         errors = np.abs(target - design @ mean) ** 2
@@ -164,9 +147,11 @@ def _fit_outlet(
     fit: _Fit, guess: Signatures, ripples: Sequence[Ripple]
 ) -> tuple[Signatures, float]:
     """Maximise the evidence over the values of `_OUTLET_SPREAD` and each ripple's angle."""
-    signatures, causes = fit.signatures, _causes(fit.signatures, ripples)
-    equal, design = _stacked(causes)
-    usual = np.array([usual_size(np, each, fit.pistons.spread) for each in causes])
+    signatures = fit.signatures
+    causes = [Causes(np, signatures, ripple) for ripple in ripples]
+    equal = np.array([each.equal for each in causes])
+    design = np.array([each.design.T for each in causes])
+    usual = np.array([each.usual_size(fit.pistons.spread) for each in causes])
     variance = (fit.pistons.misfit * usual) ** 2 + fit.noise
     prior = np.repeat(fit.pistons.spread, signatures.pistons)
     conditions = np.array([(r.rpm, r.pressure) for r in ripples]).T[..., None]

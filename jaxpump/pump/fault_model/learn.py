@@ -1,6 +1,7 @@
 """Learn a pump's faults from the simulator, calibrated on its healthy recordings."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import compress, product
 from pathlib import Path
 from typing import NamedTuple
@@ -17,8 +18,9 @@ from jaxpump.pump.fault_model.draws import redrawn, unequal
 from jaxpump.pump.fault_model.model import FaultModel
 from jaxpump.pump.fault_model.signatures import MAX_SIZE, SIZE_SPREAD, Outlet, Signatures, terms
 from jaxpump.pump.healthy import healthy_ripple, one_for_each_condition
-from jaxpump.pump.parameters import MPA, PRESSURE, SPEED, Pump, Scratch
-from jaxpump.pump.physics.flows import compressibility
+from jaxpump.pump.oil import temperature_of
+from jaxpump.pump.parameters import MPA, PRESSURE, SPEED, Pump, Scratch, oil_of
+from jaxpump.pump.physics.flows import compressibility, film_conductances
 from jaxpump.pump.physics.simulation import simulate_each
 from jaxpump.pump.ripple import Ripple
 from jaxpump.pump.states import KINDS
@@ -75,10 +77,21 @@ def learn_faults(
     states = _states(pump, healthy)
     chosen = one_for_each_condition(healthy)
     progress("Calibrating", 0, 1)
-    ripples = [healthy_ripple(recording, pump.pump.pistons) for recording in chosen]
-    calibrated = calibrate_ripples(pump.pump, ripples, fit).pump if fit else pump.pump
+    described = _at_stated_temperature(pump.pump, chosen)
+    ripples = [healthy_ripple(recording, described) for recording in chosen]
+    calibrated = calibrate_ripples(described, ripples, fit).pump if fit else described
     progress("Calibrating", 1, 1)
-    return _learn(calibrated, pump.pump, ripples, states, np.random.default_rng(seed), progress)
+    return _learn(calibrated, described, ripples, states, np.random.default_rng(seed), progress)
+
+
+def _at_stated_temperature(pump: Pump, recordings: Sequence[Recording]) -> Pump:
+    """`pump` with its oil at the median of the temperatures that `recordings` state, if any do."""
+    stated = [each for each in map(temperature_of, recordings) if each is not None]
+    if not stated:
+        return pump
+    temperature = float(np.median(stated))
+    viscosity = pump.viscosity / oil_of(pump).fluidity(temperature)
+    return replace(pump, viscosity=viscosity, viscosity_temperature=temperature)
 
 
 def _learn(
@@ -126,6 +139,7 @@ def _learn(
         faults=baseline.signatures._replace(levels=np.array(levels), shapes=shapes),
         scatter=scatter,
         leak_spread=leak_spread,
+        oil=oil_of(pump),
     )
 
 
@@ -162,7 +176,10 @@ def _healthy_signatures(pump: Pump, span: np.ndarray) -> Signatures:
     sizes = np.linalg.norm(flows, axis=-1)
     levels = _regress(powers, np.log(sizes).T).T
     shapes = np.array([_regress(powers, each) for each in flows / sizes[..., None]])
-    return Signatures(pump.pistons, span, outlet, np.zeros(2), levels, shapes)
+    films = film_conductances(pump)
+    speed = (films["slipper"] + films["joint"]) * MPA / (np.pi / 4 * pump.orifice_diameter**2)
+    choking = float(pump.orifice_loss * pump.density / 2 * speed**2 / MPA)
+    return Signatures(pump.pistons, span, outlet, np.zeros(2), levels, shapes, choking)
 
 
 def _examples(
@@ -175,7 +192,7 @@ def _examples(
 ) -> _Examples:
     """A scratch of random size and proportions on each of `pumps`, where the model covers it.
 
-    All are at piston 0. The pump is symmetric, so `Signatures.turns` gives the others exactly.
+    All are at piston 0. The pump is symmetric, so `Signatures.shifts` gives the others exactly.
     """
     # Twice as wide as the prior: the rare sizes are covered, and the likely ones fitted best.
     spread = 2 * SIZE_SPREAD

@@ -7,7 +7,8 @@ import numpy as np
 
 from jaxpump.pump.fault_model.baseline import Baseline, Expected, Pistons
 from jaxpump.pump.fault_model.signatures import MAX_SIZE, SIZE_SPREAD, Array, Outlet, Signatures
-from jaxpump.pump.ripple import Ripple, measure_ripple
+from jaxpump.pump.oil import Oil, temperature_of
+from jaxpump.pump.ripple import Ripple, in_band, measure_ripple
 from jaxpump.signals import Recording
 
 CAVEAT = "The faults were learnt from simulation. This has not been checked on a real pump."
@@ -15,10 +16,12 @@ COVERAGE = 0.9  # Of the leak flow's interval.
 
 _SIZES = np.linspace(-MAX_SIZE, MAX_SIZE, 96)
 _HEALTHY_PRIOR = 0.5
-# Warmer or colder oil scales all the films' leakage, by about this share. That is no fault.
-_VISCOSITY_SPREAD = 0.2
+# Prior of the oil's fluidity over that expected. From 50 °C, these are 28, 63, 78 and 95 °C.
+_FLUIDITY_PRIOR = {1.0: 0.85, 0.35: 0.04, 1.6: 0.05, 2.5: 0.04, 4.0: 0.02}
 _DEGREES_OF_FREEDOM = 8  # Of the errors' Student distribution, which forgives a wrong scale.
 _MAX_MISMATCH = 2.0
+_MAX_LEAKAGE = 2.0
+_FLUIDITY_REACH = (0.2, 3.3)  # Factors on that of the healthy recordings.
 _ANGLES_PER_PISTON = 48
 _LEAKS = np.linspace(np.log(1e-4), np.log(1e3), 1613)  # Log L/min, in steps of 1 %.
 
@@ -31,12 +34,14 @@ class Posterior(NamedTuple):
         leak_flows: Median, lower and upper bound in L/min if a fault is right, `[faults, 3]`.
         at_largest: Probability that the scratch is of the largest simulated size.
         mismatch: What the best explanation leaves, as root mean square standard deviations.
+        leakage: What all the films leak, over what they should at the oil's temperature.
     """
 
     probabilities: Array
     leak_flows: Array
     at_largest: Array
     mismatch: Array
+    leakage: Array
 
 
 class Finding(NamedTuple):
@@ -49,6 +54,8 @@ class Finding(NamedTuple):
         leak_interval: Holds the true flow with the probability `COVERAGE`, if `label` is right.
             For a healthy pump it ends at the largest leak that could have gone unseen.
         outside: How the recording departs from what was simulated, or `None` if it does not.
+        other_temperature: Whether it states an oil temperature unlike the healthy recordings'.
+            That changes the ripple, so a deviation from those is then no sign of a fault.
     """
 
     label: str
@@ -56,6 +63,7 @@ class Finding(NamedTuple):
     leak_flow: float
     leak_interval: tuple[float, float]
     outside: str | None
+    other_temperature: bool = False
 
 
 class FaultModel(NamedTuple):
@@ -70,6 +78,7 @@ class FaultModel(NamedTuple):
         faults: Each fault's signature. Its flow is the leak through the scratch.
         scatter: How much the shapes vary over the uncertain parameters, `[faults, orders]`.
         leak_spread: Standard deviation of a log leak flow from the same cause, `[faults]`.
+        oil: The oil that was simulated. Without it, temperatures are not read.
     """
 
     classes: tuple[str, ...]
@@ -78,6 +87,7 @@ class FaultModel(NamedTuple):
     faults: Signatures
     scatter: np.ndarray
     leak_spread: np.ndarray
+    oil: Oil | None = None
 
     def summary(self) -> str:
         """What was learnt, where it holds and how well the simulator fits, in plain words."""
@@ -92,79 +102,88 @@ class FaultModel(NamedTuple):
 
     def diagnose(self, recording: Recording) -> Finding:
         """Diagnose a recording of outlet pressure as a whole. It needs a speed, but no pulse."""
-        ripple = measure_ripple(recording, self.faults.pistons, len(self.faults.orders))
+        ripple = measure_ripple(recording, self.faults.pistons, len(self.faults.orders), self.oil)
         posterior = self.posterior(np, ripple)
         best = int(posterior.probabilities.argmax())
         likeliest_fault = int(posterior.probabilities[1:].argmax())
         flow, low, high = posterior.leak_flows[likeliest_fault].tolist()
         if best == 0:
             flow = low = 0.0
-        outside = self._outside(ripple, posterior.mismatch, posterior.at_largest)
-        return Finding(self.classes[best], posterior.probabilities, flow, (low, high), outside)
+        stated = self.oil is not None and temperature_of(recording) is not None
+        outside = self._outside(ripple, posterior)
+        # Unless it is stated, another temperature is explanation enough for an unscratched pump.
+        if not outside and (stated or best > 0):
+            outside = _unexplained_leakage(posterior.leakage)
+        same_oil = np.allclose(ripple.fluidity, self.baseline.fluidities, rtol=0.1)
+        label, probabilities = self.classes[best], posterior.probabilities
+        return Finding(label, probabilities, flow, (low, high), outside, stated and not same_oil)
 
     def posterior(self, xp: ModuleType, ripple: Ripple) -> Posterior:
         """Weigh health against each fault at each size, piston and shaft angle, by Bayes' rule."""
         rpm, pressure, faults = ripple.rpm, ripple.pressure, self.faults
-        healthy = self.baseline.at(xp, rpm, pressure)
         flows, signatures = faults.at(xp, rpm, pressure, xp.asarray(_SIZES))
-        unsure = flows[..., None] * self.scatter[:, None] * xp.abs(faults.gain(xp, rpm, pressure))
+        scatter = flows[..., None] * self.scatter[:, None] * xp.abs(faults.gain(xp, rpm, pressure))
         # Where the simulator misses the healthy ripple, it will miss a fault's as well.
-        variances = unsure**2 + xp.abs(self.baseline.pistons.misfit * signatures) ** 2
-        none = xp.zeros((1, 1, len(faults.orders)))
-        evidence, mismatch = self._evidence(xp, ripple, healthy, none, none[0])
-        shape = (-1, len(faults.orders))
-        placed = xp.reshape(signatures, shape)[:, None] * faults.turns
-        faulty, least = self._evidence(xp, ripple, healthy, placed, xp.reshape(variances, shape))
+        variances = scatter**2 + xp.abs(self.baseline.pistons.misfit * signatures) ** 2
+        # The hypotheses are health, which adds nothing, then each fault at each size.
+        nothing = xp.zeros(len(faults.orders))
+        added = xp.vstack([nothing, *signatures])[:, None] * faults.shifts()
+        variances = xp.vstack([nothing, *variances])
+        prior = np.tile(np.exp(-((_SIZES / SIZE_SPREAD) ** 2) / 2), len(flows))
+        prior = np.append(_HEALTHY_PRIOR, (1 - _HEALTHY_PRIOR) * prior / prior.sum())
 
-        prior = -((_SIZES / SIZE_SPREAD) ** 2) / 2
-        joint = xp.reshape(faulty, flows.shape) + prior - _log_sum(np, prior)
-        by_fault = _log_sum(xp, joint)
-        odds = np.log(_HEALTHY_PRIOR / (1 - _HEALTHY_PRIOR) * len(flows))
-        logits = xp.concatenate([evidence + odds, by_fault])
-        sizes = xp.exp(joint - by_fault[:, None])
-        probabilities = xp.exp(logits - _log_sum(xp, logits))
+        oils = _FLUIDITY_PRIOR if self.oil else {1.0: 1.0}
+        rows, mismatch = [], xp.inf
+        for factor, share in oils.items():
+            healthy = self.baseline.at(xp, ripple._replace(fluidity=factor * ripple.fluidity))
+            likelihood, least = self._likelihood(xp, ripple, healthy, added, variances)
+            rows.append(likelihood + np.log(share * prior))
+            mismatch = xp.minimum(mismatch, least)
+        joint = xp.stack(rows)
+        joint -= _log_sum(xp, joint.ravel())
+        by_oil, by_hypothesis = _log_sum(xp, joint), _log_sum(xp, joint.T)
+        by_size = by_hypothesis[1:].reshape(flows.shape)
+        by_fault = _log_sum(xp, by_size)
         return Posterior(
-            probabilities=probabilities,
-            leak_flows=self._quantiles(xp, flows, sizes),
-            at_largest=probabilities[1:] @ sizes[:, -1],
-            mismatch=xp.minimum(mismatch, least),
+            probabilities=xp.exp(xp.append(by_hypothesis[0], by_fault)),
+            leak_flows=self._quantiles(xp, flows, xp.exp(by_size - by_fault[:, None])),
+            at_largest=xp.exp(by_size[:, -1]).sum(),
+            mismatch=mismatch,
+            leakage=xp.exp(xp.exp(by_oil) @ np.log(list(oils))),
         )
 
-    def _evidence(
+    def _likelihood(
         self, xp: ModuleType, ripple: Ripple, healthy: Expected, added: Array, variances: Array
     ) -> tuple[Array, Array]:
-        """The log likelihood of each explanation, `[explanations]`, and the least mismatch.
+        """The log likelihood of each hypothesis, `[hypotheses]`, and the least mismatch.
 
-        Each adds one of its signatures, `[explanations, pistons, orders]`, to the healthy ripple,
-        and `variances`, `[explanations, orders]`, to its uncertainty.
+        Each adds one of its signatures, `[hypotheses, pistons, orders]`, to the healthy ripple,
+        and `variances`, `[hypotheses, orders]`, to its uncertainty.
         """
-        orders, in_band = self.faults.orders, self.faults.in_band(ripple.rpm)
-        angles, step = np.linspace(
-            0, 2 * np.pi, _ANGLES_PER_PISTON * self.faults.pistons, endpoint=False, retstep=True
-        )
-        turned = ripple.orders * np.exp(1j * np.outer(angles, orders))
-        rounding = xp.abs(step * orders * ripple.orders) ** 2 / 12
+        orders = self.faults.orders
+        trusted = in_band(orders, ripple.rpm, self.faults.pistons)
+        shifts = self.faults.shifts(_ANGLES_PER_PISTON)
+        rounding = xp.abs(2 * np.pi / len(shifts) * orders * ripple.orders) ** 2 / 12
         variances = variances + healthy.variance + ripple.noise + rounding
-        weights = (in_band / variances)[:, None]
+        weights = xp.tile(trusted / variances, 2)[:, None]
+        measured, expected, nuisance = (
+            xp.concatenate([each.real, each.imag], axis=-1)
+            for each in (ripple.orders * shifts, healthy.orders + added, 2**0.5 * healthy.nuisance)
+        )
+        # By Woodbury's identity, the precision is `diag(weights) - low_rank.T @ low_rank`.
+        gram = xp.eye(len(nuisance)) + (weights * nuisance) @ nuisance.T
+        low_rank = xp.linalg.inv(xp.linalg.cholesky(gram)) @ (weights * nuisance)
+        weighted = weights * expected - expected @ low_rank.mT @ low_rank
+        # The Mahalanobis distance is expanded, so that no array holds each order at each angle.
+        squares = -2 * weighted @ measured.T
+        squares += weights @ measured.T**2 - ((low_rank @ measured.T) ** 2).sum(1, keepdims=True)
+        squares += (weighted * expected).sum(-1, keepdims=True)
+        squares = xp.maximum(squares, 0).reshape(len(added), -1)
 
-        def inner(expected: Array) -> Array:
-            return xp.real((weights * xp.conj(expected)) @ turned.T)
-
-        def total(terms: Array) -> Array:
-            return xp.sum(weights * xp.real(terms), axis=-1, keepdims=True)
-
-        expected = healthy.orders + added
-        squares = total(xp.abs(ripple.orders) ** 2 + xp.abs(expected) ** 2) - 2 * inner(expected)
-        # The change of viscosity is Gaussian, so it integrates out in closed form.
-        oil = np.sqrt(2) * _VISCOSITY_SPREAD * healthy.leakage
-        room = 1 + total(xp.abs(oil) ** 2)
-        squares = squares - (inner(oil) - total(xp.conj(oil) * expected)) ** 2 / room
-        squares = xp.reshape(xp.maximum(squares, 0), (len(added), -1))
-
-        count = xp.sum(in_band)
-        fit = -(count + _DEGREES_OF_FREEDOM) * xp.log1p(squares / _DEGREES_OF_FREEDOM)
-        width = xp.sum(in_band * xp.log(variances), axis=-1) + xp.log(room[:, 0, 0]) / 2
-        return _log_sum(xp, fit) - np.log(fit.shape[1]) - width, xp.sqrt(xp.min(squares) / count)
+        count = trusted.sum()
+        student = -(count + _DEGREES_OF_FREEDOM) * xp.log1p(squares / _DEGREES_OF_FREEDOM)
+        normaliser = (trusted * xp.log(variances)).sum(-1) + xp.linalg.slogdet(gram)[1] / 2
+        return _log_sum(xp, student) - normaliser, xp.sqrt(squares.min() / count)
 
     def _quantiles(self, xp: ModuleType, flows: Array, sizes: Array) -> Array:
         """Each fault's median leak flow and its interval, from the weights of its `sizes`."""
@@ -175,20 +194,33 @@ class FaultModel(NamedTuple):
         passed = xp.sum(cumulative[..., None] < shares * cumulative[-1, :, None], axis=0)
         return xp.exp(xp.asarray(_LEAKS)[passed])
 
-    def _outside(self, ripple: Ripple, mismatch: float, at_largest: float) -> str | None:
+    def _outside(self, ripple: Ripple, posterior: Posterior) -> str | None:
         values = {"rpm": ripple.rpm, "MPa": ripple.pressure}
         for (unit, value), (low, high) in zip(values.items(), self.faults.span.T, strict=True):
             if not 0.98 * low <= value <= 1.02 * high:
                 return f"{value:.4g} {unit} is outside the simulated {low:.4g} to {high:.4g} {unit}"
-        if not mismatch <= _MAX_MISMATCH:
+        recorded = np.min(self.baseline.fluidities), np.max(self.baseline.fluidities)
+        thickest, thinnest = np.multiply(recorded, _FLUIDITY_REACH)
+        if not thickest <= ripple.fluidity <= thinnest:
+            return "the oil's temperature is too far from that of the healthy recordings"
+        if not posterior.mismatch <= _MAX_MISMATCH:
             return "the ripple matches neither the healthy pump nor a simulated fault"
-        if at_largest > 0.5:
+        if posterior.at_largest > 0.5:
             return "the leak is as large as the largest simulated one, or larger"
         return None
 
 
-STORED_TYPES = (FaultModel, Baseline, Pistons, Signatures, Outlet)
-"""What a checkpoint holds. A change to their fields, or to `terms`, needs a new format."""
+STORED_TYPES = (FaultModel, Baseline, Pistons, Signatures, Outlet, Oil)
+"""What a checkpoint holds. A new field needs a default under which old ones compute as before."""
+
+
+def _unexplained_leakage(leakage: float) -> str | None:
+    if 1 / _MAX_LEAKAGE <= leakage <= _MAX_LEAKAGE:
+        return None
+    return (
+        f"all films leak {leakage:.1f} times as much as expected, from wear or from oil at "
+        "another temperature"
+    )
 
 
 def _log_sum(xp: ModuleType, logs: Array) -> Array:

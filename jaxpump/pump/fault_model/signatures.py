@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxpump.pump.ripple import BANDWIDTH, sensor_response
+from jaxpump.pump.ripple import sensor_response
 
 Array = Any  # Of the namespace `xp`.
 
 MAX_SIZE = float(np.log(12))  # Scratches run from 1/12 to 12 times the described cross-section.
 # Before a recording is seen, that factor is log-normal. Only size tells SS from RS.
 SIZE_SPREAD = float(np.log(2.5))
-# Powers of the scaled log speed, log pressure and extent in each term of a polynomial.
+# Part of the stored format: powers of the scaled log speed, log pressure and extent in each term.
 _POWERS = np.array(
     [(i, j, 0) for i in range(5) for j in range(5 - i)]
     + [(i, j, k) for k in (1, 2) for i, j in ((0, 0), (1, 0), (0, 1))]
@@ -66,6 +66,7 @@ class Signatures(NamedTuple):
         sensor: The sensor's response, for `sensor_response`, `[2]`.
         levels: Polynomials of each cause's log flow in L/min, `[causes, terms]`.
         shapes: Polynomials of its complex orders over that flow, `[causes, terms, orders]`.
+        choking: Share of the pressure lost to inertia in a healthy slipper's capillary, per MPa.
     """
 
     pistons: int
@@ -74,20 +75,17 @@ class Signatures(NamedTuple):
     sensor: np.ndarray
     levels: np.ndarray
     shapes: np.ndarray
+    choking: float = 0.0
 
     @property
     def orders(self) -> np.ndarray:
         """The shaft orders, from 1."""
         return np.arange(1, self.shapes.shape[-1] + 1)
 
-    @property
-    def turns(self) -> np.ndarray:
-        """Factors that move a signature to each piston, `[pistons, orders]`."""
-        return np.exp(2j * np.pi * np.outer(range(self.pistons), self.orders) / self.pistons)
-
-    def in_band(self, rpm: Array) -> Array:
-        """Which orders the simulator can be trusted with, `[orders]`."""
-        return (self.orders * rpm / 60 <= BANDWIDTH) | (self.orders <= self.pistons)
+    def shifts(self, per_piston: int = 1) -> np.ndarray:
+        """Factors that turn a ripple to each piston, or in finer steps, `[angles, orders]`."""
+        angles = np.linspace(0, 2 * np.pi, per_piston * self.pistons, endpoint=False)
+        return np.exp(1j * np.outer(angles, self.orders))
 
     def gain(self, xp: ModuleType, rpm: Array, pressure: Array) -> Array:
         """From the pump's flow in L/min to the sensor's reading in MPa, `[orders]`."""

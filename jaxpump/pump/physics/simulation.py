@@ -181,6 +181,28 @@ def simulate_each(
     )
 
 
+def simulate_covered(
+    pumps: Sequence[Pump],
+    scratches: Sequence[Scratch],
+    rpm: np.ndarray,
+    pressure: np.ndarray,
+    *,
+    steps: int = STEPS,
+) -> Cases:
+    """`simulate_each`, with an `InputError` for a case that the model does not cover."""
+    SPEED.check("rpm", rpm)
+    PRESSURE.check("pressure", pressure)
+    cases = simulate_each(pumps, scratches, rpm, pressure, steps=steps)
+    for cause, holds in cases.limits().items():
+        if not holds.all():
+            case = holds.argmin()
+            raise InputError(
+                f"{rpm[case]:g} rpm at {pressure[case]:g} MPa is outside the pump model's range: "
+                f"{cause}."
+            )
+    return cases
+
+
 def _per_piston(pump: Pump) -> Pump:
     values: dict[str, Quantity] = {n: np.full(pump.pistons, getattr(pump, n)) for n in PER_PISTON}
     return replace(pump, **values)
@@ -210,18 +232,9 @@ def simulate_with_leak(
     """`simulate`, and each case's mean flow through its scratch in L/min, `[...]`."""
     check_pump(pump)
     check_scratch(scratch, pump)
-    SPEED.check("rpm", rpm)
-    PRESSURE.check("pressure", pressure)
     columns = np.broadcast_arrays(*scratch, rpm, pressure)
     *sizes, speeds, means = (np.ravel(column).astype(float) for column in columns)
     scratches = list(map(Scratch, *sizes))
-    cases = simulate_each([pump] * len(speeds), scratches, speeds, means, steps=steps)
-    for cause, holds in cases.limits().items():
-        if not holds.all():
-            case = holds.argmin()
-            raise InputError(
-                f"{speeds[case]:g} rpm at {means[case]:g} MPa is outside the pump model's range: "
-                f"{cause}."
-            )
+    cases = simulate_covered([pump] * len(speeds), scratches, speeds, means, steps=steps)
     shape = columns[0].shape
     return cases.pressure.reshape(*shape, steps), cases.leak_flow.reshape(shape)
