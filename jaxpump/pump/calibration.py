@@ -21,6 +21,9 @@ DEFAULT_FIT = ("films", "bulk_modulus", "line_length")
 # A parameter that the ripple says little about stays near its start.
 _PULL_TO_START = 0.003
 HARMONICS = 12
+# Few harmonics can also be matched by a pump that leaks too much to be a healthy one.
+_LEAST_EFFICIENCY = 0.6
+_EXACT_MATCH = 1e-4  # Sum of the squared relative errors.
 _NOT_FITTED = ("pistons", "viscosity_temperature", "viscosity_slope")
 _LINE_LENGTHS = np.geomspace(0.2, 5.8, 36)
 
@@ -132,7 +135,18 @@ def _minimise(
     costs = np.array([cost(start) for start in starts])
     padded = np.pad(costs, 1, constant_values=np.inf)
     promising = (costs <= padded[:-2]) & (costs <= padded[2:]) & (costs <= 2 * costs.min())
-    return min(map(descend, starts[promising]), key=cost)
+    found = []
+    # At a high speed few harmonics are in the band, and many lengths match. Take the nearest.
+    for start in sorted(starts[promising], key=lambda start: start @ start):
+        found.append(descend(start))
+        if cost(found[-1]) < _EXACT_MATCH:
+            break
+    best = min(found, key=cost)
+    if _at_bound(best, low, high).any():
+        # That is usually a false minimum, and the true one lies beside it.
+        runner_up = starts[np.where(promising, np.inf, costs).argmin()]
+        best = min(best, descend(runner_up), key=cost)
+    return best
 
 
 def _at_bound(logs: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -217,7 +231,8 @@ def _residuals(logs: jax.Array, pump: Pump, target: _Target, fit: tuple[str, ...
         slope, curvature = terms[best].imag * multiples, terms[best].real * multiples**2
         phase = phases[best] - slope.sum() / curvature.sum()
         error = case.weights * (model * jnp.exp(1j * phase * multiples) - case.harmonics)
-        return jnp.hstack([error.real, error.imag])
+        shortfall = jnp.maximum(_LEAST_EFFICIENCY - cycle.efficiency, 0)
+        return jnp.hstack([error.real, error.imag, shortfall])
 
     return jnp.append(jax.vmap(errors)(target), _PULL_TO_START * logs)
 

@@ -67,6 +67,24 @@ def test_faults_are_named_from_unlabelled_healthy_logs(run, tmp_path, monkeypatc
         assert float(row["leak_low"]) <= float(line.split(",")[2]) <= float(row["leak_high"])
 
 
+def test_every_command_works_at_3600_rpm_and_420_bar(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(learn, "DRAWS", 48)
+    condition = "--rpm 3600 --pressure 42"
+    run(f"simulate --out rig {condition} --revolutions 40 --unit bar")
+    run(f"soft-labels {condition} --out soft.csv")
+    matrix = read_matrix(tmp_path / "soft.csv", ["N", "SS", "CS", "RS"])
+    assert matrix[0, 1] > matrix[0, 2:].max()
+
+    before, after = re.search(r": (\S+) before, (\S+) after", run("calibrate rig")).groups()
+    assert float(after) > float(before)
+
+    run("fit-simulated rig --out run")
+    labels = ["N", "CS", "RS", "SS"]
+    files = " ".join(f"rig/{label}_3600rpm_42MPa.npz" for label in labels)
+    rows = csv.DictReader(run(f"predict run {files}").splitlines())
+    assert [row["label"] for row in rows] == labels
+
+
 def test_soft_labels_from_exports_by_time_need_the_speed(run, tmp_path):
     for name, size in (("a", 0), ("b", 0.1)):
         rows = [f"{step / 6000},{10 + size * np.sin(np.radians(step))}" for step in range(360)]

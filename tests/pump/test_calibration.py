@@ -2,7 +2,15 @@ import numpy as np
 import pytest
 
 from jaxpump.errors import InputError
-from jaxpump.pump import Pump, Scratch, calibrate, simulate
+from jaxpump.pump import (
+    RIG_PUMP,
+    Pump,
+    Scratch,
+    calibrate,
+    calibrate_recordings,
+    rig_recordings,
+    simulate,
+)
 
 RPM, PRESSURE = [500.0, 1500.0], [10.0, 10.0]
 
@@ -15,6 +23,13 @@ def test_the_models_own_parameters_are_found_at_any_phase():
     assert result.pump.plate_film == pytest.approx(10e-6, rel=0.05)
     assert result.before.max() < 0.99 < 0.999 < result.after.min()
     assert result.at_limit == ()
+
+
+def test_one_recording_at_420_bar_leads_to_no_false_minimum():
+    healthy = rig_recordings([1500], [42], revolutions=40, states={"N": Scratch()})
+    fitted = calibrate_recordings(Pump(), healthy).pump
+    assert fitted.bulk_modulus == pytest.approx(RIG_PUMP.bulk_modulus, rel=0.03)
+    assert fitted.line_length == pytest.approx(RIG_PUMP.line_length, rel=0.03)
 
 
 def test_each_revolution_is_simulated_with_its_own_oil():
