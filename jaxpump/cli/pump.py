@@ -84,35 +84,37 @@ def calibrate(
     from rich.console import Console
     from rich.table import Column, Table
 
+    from jaxpump.data.domains import is_simulated
     from jaxpump.pump.calibration import members
-    from jaxpump.pump.calibration_files import write_calibration
+    from jaxpump.pump.description import PumpDescription, load_pump
+    from jaxpump.pump.healthy import write_calibration
     from jaxpump.pump.parameters import RANGES
 
-    report = write_calibration(
+    start = PumpDescription() if pump is None else load_pump(pump)
+    result, ripples = write_calibration(
         data,
         out,
+        start,
         files.reading(),
         target=target,
         where=where,
         healthy=healthy,
         fit=names(fit),
-        pump=pump,
         force=force,
     )
-    before, after = report.result.before, report.result.after
+    before, after = result.before, result.after
     numbers = (Column(name, justify="right") for name in ("rpm", "MPa", "before", "after"))
     table = Table(Column("recording", overflow="fold"), *numbers, box=None, pad_edge=False)
-    for name, speed, level, old, new in zip(
-        report.recordings, report.rpm, report.pressure, before, after, strict=True
-    ):
-        table.add_row(name, f"{speed:.0f}", f"{level:.3g}", f"{old:.3f}", f"{new:.3f}")
+    for (recording, ripple), old, new in zip(ripples.items(), before, after, strict=True):
+        speed, level = f"{ripple.rpm:.0f}", f"{ripple.pressure:.3g}"
+        table.add_row(recording.name, speed, level, f"{old:.3f}", f"{new:.3f}")
     Console(markup=False, emoji=False, highlight=False).print(table)
-    origin = " (simulated recordings)" if report.simulated else ""
+    origin = " (simulated recordings)" if any(map(is_simulated, ripples)) else ""
     echo(f"\nCosine similarity{origin}: {before.mean():.3f} before, {after.mean():.3f} after")
     for name in (member for fitted in names(fit) for member in members(fitted)):
-        old, new = getattr(report.start, name), getattr(report.result.pump, name)
+        old, new = getattr(start.pump, name), getattr(result.pump, name)
         echo(f"{name}: {old:.3g} to {new:.3g} {RANGES[name].unit}".rstrip())
-    for name in report.result.at_limit:
+    for name in result.at_limit:
         echo(f"Warning: {name} ended at the edge of its range. Check the fixed values in --pump.")
     echo(f"Wrote {out}")
 

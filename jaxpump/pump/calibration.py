@@ -12,10 +12,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxpump.errors import InputError
-from jaxpump.pump.matching import ripple_similarity
-from jaxpump.pump.parameters import FILMS, RANGES, Pump, Quantity, Scratch, check_pump
-from jaxpump.pump.physics.simulation import periodic_cycle, simulate_covered
-from jaxpump.pump.ripple import Ripple, in_band, sensor_response
+from jaxpump.pump.parameters import (
+    FILMS,
+    RANGES,
+    Pump,
+    Quantity,
+    Scratch,
+    check_condition,
+    check_pump,
+)
+from jaxpump.pump.physics.simulation import periodic_cycle, simulate_each
+from jaxpump.pump.ripple import in_band, ripple_similarity, sensor_response
 
 DEFAULT_FIT = ("films", "bulk_modulus", "line_length")
 # A parameter that the ripple says little about stays near its start.
@@ -46,7 +53,7 @@ class Calibration:
 
 
 class _Target(NamedTuple):
-    """Each revolution's piston-pass harmonics, weights that make them count equally, and case."""
+    """Each revolution's piston-pass harmonics and condition. `weights` make all count equally."""
 
     harmonics: Quantity
     weights: Quantity
@@ -83,6 +90,7 @@ def calibrate(
     """
     fit = tuple(fit)
     check_pump(pump)
+    check_condition(rpm, pressure)
     low, high = _log_bounds(pump, fit)
     measured, rpm, pressure = (np.asarray(x, float) for x in (revolutions, rpm, pressure))
     fluidity = np.broadcast_to(np.asarray(fluidity, float), rpm.shape)
@@ -90,7 +98,8 @@ def calibrate(
 
     def similarity(pump: Pump) -> np.ndarray:
         pumps = [replace(pump, viscosity=pump.viscosity / each) for each in fluidity]
-        cases = simulate_covered(pumps, [Scratch()] * len(pumps), rpm, pressure)
+        cases = simulate_each(pumps, Scratch(), rpm, pressure)
+        cases.check(rpm, pressure)
         return ripple_similarity(measured, cases.pressure)
 
     before = similarity(pump)
@@ -153,15 +162,6 @@ def _at_bound(logs: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray
     return np.minimum(logs - low, high - logs) < 0.02
 
 
-def calibrate_ripples(
-    pump: Pump, ripples: Sequence[Ripple], fit: Sequence[str] = DEFAULT_FIT
-) -> Calibration:
-    """`calibrate` on measured ripples."""
-    revolutions = [ripple.revolution() for ripple in ripples]
-    rpm, pressure, fluidity = np.transpose([(r.rpm, r.pressure, r.fluidity) for r in ripples])
-    return calibrate(pump, revolutions, rpm, pressure, fit=fit, fluidity=fluidity)
-
-
 def _log_bounds(pump: Pump, fit: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
     """How far the logarithm of each fitted name may move, then the sensor's gain and damping."""
     known = ["films", *(name for name in RANGES if name not in _NOT_FITTED)]
@@ -170,13 +170,15 @@ def _log_bounds(pump: Pump, fit: tuple[str, ...]) -> tuple[np.ndarray, np.ndarra
         raise InputError(
             f"Cannot fit '{', '.join(fit)}'. Name each parameter once, from: {', '.join(known)}."
         )
-    for name in names:
-        if not getattr(pump, name) > 0:
+    low, high = [], []
+    for name in fit:
+        starts = np.array([getattr(pump, member) for member in members(name)])
+        if not (starts > 0).all():
             raise InputError(f"{name} is fitted as a factor on its start. Start it above 0.")
-    room = {n: np.log(np.maximum(RANGES[n][:2], 1e-12) / getattr(pump, n)) for n in names}
-    spans = [np.array([room[member] for member in members(name)]) for name in fit]
-    spans += [np.log([[0.5, 5.0]]), np.array([[-0.1, 1.5]])]
-    return np.array([s[:, 0].max() for s in spans]), np.array([s[:, 1].min() for s in spans])
+        allowed = RANGES[members(name)[0]]
+        low.append(np.log(max(allowed.low, 1e-12) / starts.min()))
+        high.append(np.log(allowed.high / starts.max()))
+    return np.array([*low, np.log(0.5), -0.1]), np.array([*high, np.log(5), 1.5])
 
 
 def _target(

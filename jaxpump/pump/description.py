@@ -11,16 +11,8 @@ from typing import Any
 import numpy as np
 
 from jaxpump.errors import InputError
-from jaxpump.pump.parameters import (
-    KINDS,
-    RANGES,
-    SCRATCH_RANGES,
-    STATES,
-    Pump,
-    Scratch,
-    check_pump,
-    check_scratch,
-)
+from jaxpump.pump.parameters import RANGES, SCRATCH_RANGES, STATES, Pump, Scratch, check_pump
+from jaxpump.pump.states import KINDS
 
 
 @dataclass(frozen=True)
@@ -81,7 +73,7 @@ def _state(name: str, table: Any, pump: Pump) -> Scratch:
         raise InputError(f"{where} is of kind N, which has no scratch. Remove {', '.join(sizes)}.")
     state = STATES[kind]._replace(**_numbers(where, sizes, Scratch._fields))
     try:
-        check_scratch(state, pump)
+        check_pump(pump, state)
     except InputError as error:
         raise InputError(f"in {where}, {error}") from error
     return state
@@ -100,7 +92,8 @@ def _numbers(where: str, table: Any, known: Collection[str]) -> dict[str, Any]:
     _check_table(where, table, known)
     counts = ("pistons", "piston")
     for key, value in table.items():
-        if type(value) is not int and (key in counts or type(value) is not float):
-            wanted = "a whole number" if key in counts else "a plain number in SI units"
+        whole = key in counts
+        if type(value) not in ((int,) if whole else (int, float)):
+            wanted = "a whole number" if whole else "a plain number in SI units"
             raise InputError(f"{key} in {where} is {value!r}. Give {wanted}.")
     return {key: value if key in counts else float(value) for key, value in table.items()}

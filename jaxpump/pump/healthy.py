@@ -1,15 +1,22 @@
-"""Choose and measure the healthy recordings that the pump model is fitted to."""
+"""Choose and measure the healthy recordings, and calibrate the pump model on them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from pathlib import Path
 
 import numpy as np
 
+from jaxpump.data import ReadOptions, canonical, parse_conditions, read_dataset, select
+from jaxpump.data.domains import is_simulated
 from jaxpump.data.messages import naming
 from jaxpump.errors import InputError
-from jaxpump.pump.calibration import DEFAULT_FIT, HARMONICS, Calibration, calibrate_ripples
+from jaxpump.names import listing
+from jaxpump.new_files import new_files
+from jaxpump.pump.calibration import DEFAULT_FIT, HARMONICS, Calibration, calibrate
+from jaxpump.pump.description import PumpDescription, save_pump
 from jaxpump.pump.operating_point import pressure_of, speed_of
-from jaxpump.pump.parameters import PRESSURE, SPEED, Pump, oil_of
+from jaxpump.pump.parameters import Pump, check_condition, oil_of
 from jaxpump.pump.ripple import Ripple, check_signal, measure_ripple
+from jaxpump.pump.states import KINDS
 from jaxpump.signals import Recording
 
 MAX_CONDITIONS = 48
@@ -20,12 +27,50 @@ def calibrate_recordings(
     pump: Pump, healthy: Sequence[Recording], *, fit: Sequence[str] = DEFAULT_FIT
 ) -> Calibration:
     """`calibrate` on recordings of the healthy pump, one for each speed and pressure."""
-    ripples = [healthy_ripple(r, pump) for r in one_for_each_condition(healthy)]
-    return calibrate_ripples(pump, ripples, fit)
+    return calibrate_ripples(pump, healthy_ripples(pump, healthy).values(), fit)
 
 
-def one_for_each_condition(healthy: Sequence[Recording]) -> list[Recording]:
-    """The first 30 s of the longest recording at each speed and pressure, in their order."""
+def calibrate_ripples(pump: Pump, ripples: Collection[Ripple], fit: Sequence[str]) -> Calibration:
+    """`calibrate` on measured ripples."""
+    revolutions = [ripple.revolution() for ripple in ripples]
+    rpm, pressure, fluidity = np.transpose([(r.rpm, r.pressure, r.fluidity) for r in ripples])
+    return calibrate(pump, revolutions, rpm, pressure, fit=fit, fluidity=fluidity)
+
+
+def write_calibration(
+    data: str | Path,
+    out: Path,
+    start: PumpDescription,
+    options: ReadOptions | None = None,
+    *,
+    target: str | None = None,
+    where: str | None = None,
+    healthy: str | None = None,
+    fit: Sequence[str] = DEFAULT_FIT,
+    force: bool = False,
+) -> tuple[Calibration, dict[Recording, Ripple]]:
+    """Do what `jaxpump calibrate` does, and give the result with the ripples that it fits."""
+    states = dict(start.states)
+    unscratched = [name for name, state in states.items() if KINDS[state.kind] == "N"]
+    if healthy and canonical(healthy) not in map(canonical, states) and len(unscratched) == 1:
+        states = {healthy if name in unscratched else name: s for name, s in states.items()}
+
+    with new_files(out.parent, [out.name], force=force) as scratch:
+        labels = [healthy] if healthy else unscratched
+        chosen = _labelled(read_dataset(data, options), labels, target, where)
+        ripples = healthy_ripples(start.pump, chosen)
+        result = calibrate_ripples(start.pump, ripples.values(), fit)
+        origin = "simulated" if any(map(is_simulated, ripples)) else "healthy"
+        note = (
+            f"Calibrated {', '.join(fit)} on {origin} recordings: "
+            f"cosine similarity {result.before.mean():.3f} before, {result.after.mean():.3f} after."
+        )
+        save_pump(PumpDescription(result.pump, states), scratch / out.name, note=note)
+    return result, ripples
+
+
+def healthy_ripples(pump: Pump, healthy: Sequence[Recording]) -> dict[Recording, Ripple]:
+    """The first 30 s of the longest recording at each speed and pressure, with its ripple."""
     if not healthy:
         raise InputError("Got no recordings. Give at least one of the healthy pump.")
     longest: dict[tuple[float, float], Recording] = {}
@@ -34,18 +79,17 @@ def one_for_each_condition(healthy: Sequence[Recording]) -> list[Recording]:
         recording = recording.cut(0, min(recording.duration, _MAX_SECONDS))
         rpm, pressure = speed_of(recording), pressure_of(recording)
         with naming(recording.name):
-            SPEED.check("rpm", rpm)
-            PRESSURE.check("pressure", pressure)
+            check_condition(rpm, pressure)
         longest.setdefault((round(rpm, -1), round(pressure, 1)), recording)
     if len(longest) > MAX_CONDITIONS:
         raise InputError(
             f"The healthy recordings have {len(longest)} pairs of speed and pressure, and the "
             f"limit is {MAX_CONDITIONS}. Choose fewer with --where."
         )
-    return [longest[condition] for condition in sorted(longest)]
+    return {recording: _ripple(recording, pump) for _, recording in sorted(longest.items())}
 
 
-def healthy_ripple(recording: Recording, pump: Pump) -> Ripple:
+def _ripple(recording: Recording, pump: Pump) -> Ripple:
     """The recording's ripple, refused unless it is that of a pump with so many pistons."""
     pistons = pump.pistons
     ripple = measure_ripple(recording, pistons, HARMONICS * pistons, oil_of(pump))
@@ -58,3 +102,20 @@ def healthy_ripple(recording: Recording, pump: Pump) -> Ripple:
             "Check the signal, the shaft speed and `pistons` in the --pump file."
         )
     return ripple
+
+
+def _labelled(
+    recordings: list[Recording], labels: list[str], target: str | None, where: str | None
+) -> list[Recording]:
+    """Those that match `where`, lie outside `target` and have one of `labels`."""
+    if where:
+        recordings = select(recordings, parse_conditions(where))
+    left_out = set(select(recordings, parse_conditions(target))) if target else set()
+    labelled = [r for r in recordings if r.label and r not in left_out]
+    healthy = [r for r in labelled if canonical(r.label) in map(canonical, labels)]
+    if not healthy:
+        raise InputError(
+            f"No recording outside the target is labelled {listing(labels)}. Name the healthy "
+            f"class with --healthy. The labels are: {listing(str(r.label) for r in labelled)}."
+        )
+    return healthy

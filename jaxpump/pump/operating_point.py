@@ -1,14 +1,65 @@
-"""The speed and pressure at which to simulate a recording."""
+"""The speed, pressure and oil at which to simulate a recording. Importing this needs no JAX."""
+
+import re
+from typing import NamedTuple
 
 import numpy as np
 
-from jaxpump.data.domains import fixed_conditions
+from jaxpump.data.conditions import conditions_of
+from jaxpump.data.units import words
 from jaxpump.errors import InputError
 from jaxpump.names import NUMBER
-from jaxpump.signals import Channel, Recording, shaft_track
+from jaxpump.signals import Recording, shaft_track
 
 _TOLERANCE = 0.25
 _PROBE = 1 << 18
+COLDEST, HOTTEST = -20.0, 120.0  # °C
+_ZERO_CELSIUS = 273.15  # K
+_UNIT = r"(?:°|deg)? ?(?P<unit>[cfk]?)"
+_NAME = re.compile(rf"(?:(?:oil|fluid)?temp(?:erature)?|t(?:emp|emperature)?oil){_UNIT}")
+_VALUE = re.compile(rf"(?P<number>{NUMBER.pattern}) ?{_UNIT}")
+
+
+class Oil(NamedTuple):
+    """Walther's law, as in ASTM D341: `log log(nu + 0.7)` falls linearly with `log T`.
+
+    Attributes:
+        temperature: The reference temperature in °C.
+        viscosity: The kinematic viscosity `nu` there, in mm^2/s.
+        slope: Of that line, with `T` in K.
+    """
+
+    temperature: float
+    viscosity: float
+    slope: float
+
+    def fluidity(self, temperature: float | None) -> float:
+        """The reference viscosity over that at `temperature` °C; 1 if that is unknown."""
+        if temperature is None:
+            return 1.0
+        warming = (temperature + _ZERO_CELSIUS) / (self.temperature + _ZERO_CELSIUS)
+        log_viscosity = np.log(self.viscosity + 0.7) / warming**self.slope
+        return float(self.viscosity / (np.exp(log_viscosity) - 0.7))
+
+
+def temperature_of(recording: Recording) -> float | None:
+    """The oil's temperature in °C, if a condition such as `oil_temperature` gives a number."""
+    conditions = conditions_of(recording)
+    # A name that says what is measured goes before a bare `temperature`.
+    for key in sorted(conditions, key=lambda key: not re.search("oil|fluid", key)):
+        name, value = _NAME.fullmatch("".join(words(key))), _VALUE.fullmatch(conditions[key])
+        if not (name and value):
+            continue
+        number, unit = float(value["number"]), value["unit"] or name["unit"]
+        celsius = {"f": (number - 32) / 1.8, "k": number - _ZERO_CELSIUS}.get(unit, number)
+        if not COLDEST <= celsius <= HOTTEST:
+            raise InputError(
+                f"{recording.name}: {key}={conditions[key]} is read as oil at {celsius:.4g} °C, "
+                f"and the pump model covers {COLDEST:g} to {HOTTEST:g} °C. Write it in °C, or put "
+                "the unit after the number, as in 176 F or 353 K."
+            )
+        return celsius
+    return None
 
 
 def speed_of(recording: Recording) -> float:
@@ -25,7 +76,7 @@ def measured_pressure(recording: Recording) -> float:
 def pressure_of(recording: Recording) -> float:
     """The `pressure` condition in MPa, checked against the signal; or else the signal's mean."""
     measured = _outlet_level(recording)
-    written = fixed_conditions([recording]).get("pressure")
+    written = conditions_of(recording).get("pressure")
     if written is None:
         if measured is None:
             raise InputError(
@@ -48,14 +99,13 @@ def pressure_of(recording: Recording) -> float:
 
 
 def _outlet_level(recording: Recording) -> float | None:
-    levels = [_level(channel) for channel in recording.channels if channel.unit == "MPa"]
-    # Of several pressure sensors, the one at the outlet reads highest.
-    return max((level for level in levels if level is not None), default=None)
-
-
-def _level(channel: Channel) -> float | None:
-    """The mean around the middle, or `None` for a sensor that passes only the ripple."""
-    first = max(len(channel.samples) - _PROBE, 0) // 2
-    probe = np.asarray(channel.samples[first : first + _PROBE], float)
-    probe = probe[np.isfinite(probe)]
-    return float(probe.mean()) if len(probe) and probe.mean() > probe.std() else None
+    """The highest mean among the pressure sensors, or `None` if they pass only the ripple."""
+    levels = []
+    for channel in recording.channels:
+        if channel.unit == "MPa":
+            first = max(len(channel.samples) - _PROBE, 0) // 2
+            middle = np.asarray(channel.samples[first : first + _PROBE], float)
+            middle = middle[np.isfinite(middle)]
+            if len(middle) and middle.mean() > middle.std():
+                levels.append(float(middle.mean()))
+    return max(levels, default=None)

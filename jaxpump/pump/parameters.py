@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from jaxpump.errors import InputError
-from jaxpump.pump.oil import COLDEST, HOTTEST, Oil
+from jaxpump.pump.operating_point import COLDEST, HOTTEST, Oil
 from jaxpump.pump.states import KINDS
 
 Quantity = Any  # A float, or an array or tracer under `vmap` and `grad`.
@@ -140,17 +140,24 @@ def oil_of(pump: Pump) -> Oil:
     return Oil(pump.viscosity_temperature, kinematic, pump.viscosity_slope)
 
 
-def check_pump(pump: Pump) -> None:
+def check_pump(pump: Pump, scratch: Scratch = STATES["N"]) -> None:
     """Raise `InputError` for a parameter that is not physical or not covered by the model."""
     for name, allowed in RANGES.items():
         allowed.check(name, getattr(pump, name))
     if pump.groove_area >= pump.port_area:
         raise InputError("groove_area must be smaller than port_area, which the groove leads to.")
-
-
-def check_scratch(scratch: Scratch, pump: Pump) -> None:
-    """Raise `InputError` for a scratch that is not physical or not on this pump."""
-    Range(0, len(KINDS) - 1, "").check("kind", scratch.kind)
-    Range(0, pump.pistons - 1, "").check("piston", scratch.piston)
-    for name, allowed in SCRATCH_RANGES.items():
+    indices = {"kind": Range(0, len(KINDS) - 1, ""), "piston": Range(0, pump.pistons - 1, "")}
+    for name, allowed in (indices | SCRATCH_RANGES).items():
         allowed.check(name, getattr(scratch, name))
+
+
+def check_condition(rpm: Quantity, pressure: Quantity) -> None:
+    """Raise `InputError` for a speed, or a pressure in MPa, that the model does not cover."""
+    SPEED.check("rpm", rpm)
+    PRESSURE.check("pressure", pressure)
+
+
+def check_seed(name: str, seed: int) -> None:
+    """Raise `InputError` for a seed that NumPy would refuse."""
+    if seed < 0:
+        raise InputError(f"The {name} is {seed}. Give 0 or more.")

@@ -13,17 +13,17 @@ import numpy as np
 from jaxpump.errors import InputError
 from jaxpump.pump.parameters import (
     FILMS,
-    KINDS,
-    PRESSURE,
-    SPEED,
     STATES,
     Pump,
     Range,
     Scratch,
-    check_scratch,
+    check_condition,
+    check_pump,
+    check_seed,
     stack,
 )
 from jaxpump.pump.physics.simulation import simulate_with_leak
+from jaxpump.pump.states import KINDS
 from jaxpump.signals.recording import Channel, Recording
 
 RATE = 51_200.0
@@ -34,14 +34,8 @@ REVOLUTIONS = Range(2, 5000, "")
 SCRATCH_SIZE = Range(0, 100, "")
 
 # What calibration should find: a run-in pump, softer oil and a longer line.
-RIG_PUMP = Pump(
-    slipper_film=16e-6,
-    joint_film=16e-6,
-    piston_film=16e-6,
-    plate_film=16e-6,
-    bulk_modulus=1.25e9,
-    line_length=1.9,
-)
+_RUN_IN: dict[str, Any] = dict.fromkeys(FILMS, 16e-6)
+RIG_PUMP = Pump(bulk_modulus=1.25e9, line_length=1.9, **_RUN_IN)
 # The rig's grooves are not cut quite to the drawing, nor at the model's first piston.
 RIG_STATES = {
     "N": STATES["N"],
@@ -93,7 +87,7 @@ class Rig:
 
     def __post_init__(self) -> None:
         SCRATCH_SIZE.check("scratch size", self.scratch_size)
-        _check_seed("tolerance seed", self.tolerance_seed)
+        check_seed("tolerance seed", self.tolerance_seed)
 
 
 class RigFault(NamedTuple):
@@ -159,7 +153,7 @@ def stream_rig(
 ) -> Iterator[Recording]:
     """`rig_recordings`, one at a time. Bad input is refused at once, before the first."""
     REVOLUTIONS.check("revolutions", revolutions)
-    _check_seed("seed", seed)
+    check_seed("seed", seed)
     waves = _run(rig, speeds, pressures)[0]
 
     def record(wave: np.ndarray, case: tuple[float, float, str]) -> Recording:
@@ -178,11 +172,6 @@ def recording_name(rpm: float, pressure: float, label: str) -> str:
     return f"{label}_{rpm:g}rpm_{pressure:g}MPa"
 
 
-def _check_seed(name: str, seed: int) -> None:
-    if seed < 0:
-        raise InputError(f"The {name} is {seed}. Give 0 or more.")
-
-
 def _run(
     rig: Rig, speeds: Sequence[float], pressures: Sequence[float]
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -192,8 +181,7 @@ def _run(
             raise InputError(f"Got the {name} {list(values)}. Give at least one, and each once.")
     rpm = np.asarray(speeds, float)[:, None, None]
     means = np.asarray(pressures, float)[:, None]
-    SPEED.check("rpm", rpm)
-    PRESSURE.check("pressure", means)
+    check_condition(rpm, means)
     scratch = _scratches(rig, rpm, means)
     pump = _as_built(rig.pump, rig.tolerance_seed)
     waves, leak_flows = simulate_with_leak(pump, scratch, rpm, means)
@@ -206,7 +194,7 @@ def _run(
 def _scratches(rig: Rig, rpm: np.ndarray, pressure: np.ndarray) -> Scratch:
     """The states at their size, and on their pistons at each speed and pressure."""
     scratch, side = stack(rig.states.values()), np.sqrt(rig.scratch_size)
-    check_scratch(scratch, rig.pump)
+    check_pump(rig.pump, scratch)
     scratch = scratch._replace(width=side * scratch.width, depth=side * scratch.depth)
     if rig.fixed_pistons:
         return scratch
@@ -252,7 +240,7 @@ def _measure(
         measured = speed[:-1] + SPEED_NOISE * rng.standard_normal(len(speed) - 1)
         return signal, Channel("speed", measured.astype(np.float32), SPEED_RATE, "rpm")
     marked = (angle >= TACH_MARK) & (angle < TACH_MARK + TACH_WIDTH)
-    return signal, Channel("tach", marked * np.float32(5), RATE, "V")
+    return signal, Channel("tach", np.where(marked, np.float32(5), 0), RATE, "V")
 
 
 def _slow_noise(count: int, bandwidth: float, rng: np.random.Generator) -> np.ndarray:

@@ -14,15 +14,9 @@ from jaxpump.data.messages import naming, reading
 from jaxpump.errors import InputError
 from jaxpump.new_files import new_files
 from jaxpump.pump.description import load_pump
-from jaxpump.pump.rig import (
-    PRESSURES,
-    SPEEDS,
-    Rig,
-    recording_name,
-    rig_faults,
-    stream_rig,
-)
+from jaxpump.pump.rig import PRESSURES, SPEEDS, Rig, recording_name, rig_faults, stream_rig
 from jaxpump.signals import Channel, Recording
+from jaxpump.spreadsheet import write_rows
 
 MANIFEST = "manifest.csv"
 TRUTH = "truth.csv"
@@ -45,17 +39,12 @@ def write_rig(
     progress: Callable[[Iterable[Recording], int], Iterable[Recording]] | None = None,
     **rig: Any,
 ) -> Path:
-    """Record every state at every speed and pressure, and return the manifest's path.
+    """Write `rig_recordings`, whose arguments it shares, and return the manifest's path.
 
     Args:
         out: The folder to write in. Its other files are left alone.
-        speeds: In rpm.
-        pressures: In MPa, whatever `unit` is.
-        revolutions: Whole revolutions in each recording, at least.
-        seed: Draws the noise, the speed wander and the start phase.
         file_format: `npz` or `csv`.
-        unit: Of the recorded pressure, one of `UNITS`.
-        speed_channel: Log the speed at 1 kHz instead of a pulse per revolution.
+        unit: Of the recorded pressure, one of `UNITS`. `pressures` are in MPa all the same.
         pump: TOML file of a pump and its states, to put on the rig in place of the rig's own.
         truth: Also write each file's scratched piston and leak flow to `truth.csv`.
         force: Replace files of the same names, unless the manifest is not the rig's own.
@@ -86,9 +75,8 @@ def write_rig(
             (signal,), tach = recording.channels, recording.tach
             assert tach is not None
             values = signal.samples[:] / np.float32(to_base(unit)[0])
-            _WRITERS[file_format](
-                scratch / file, Channel("pressure", values, signal.rate, unit), tach
-            )
+            pressure = Channel("pressure", values, signal.rate, unit)
+            _WRITERS[file_format](scratch / file, pressure, tach)
             rows.append({"file": file, "label": recording.label, **recording.conditions})
         _write_table(scratch / MANIFEST, rows)
         if truth:
@@ -103,9 +91,7 @@ def write_rig(
 
 def _write_table(path: Path, rows: list[dict]) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, rows[0], lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
+        write_rows(file, [rows[0].keys(), *(row.values() for row in rows)])
 
 
 def _check_own_manifest(path: Path) -> None:
@@ -150,9 +136,8 @@ def _write_csv(path: Path, signal: Channel, tach: Channel) -> None:
         columns[f"{channel.name} [{channel.unit}]"] = map("{:.6g}".format, channel.samples[:].data)
     with path.open("w", encoding="utf-8") as file:
         file.write(",".join(columns) + "\n")
-        file.writelines(
-            ",".join(row) + "\n" for row in zip_longest(*columns.values(), fillvalue="")
-        )
+        rows = zip_longest(*columns.values(), fillvalue="")
+        file.writelines(",".join(row) + "\n" for row in rows)
 
 
 _WRITERS = {"npz": _write_npz, "csv": _write_csv}

@@ -1,14 +1,14 @@
-"""A recording's pressure ripple as complex shaft orders. Importing this needs no JAX."""
+"""Measure and compare pressure ripples of unknown phase. Importing this needs no JAX."""
 
 from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxpump.errors import InputError
 from jaxpump.names import listing
-from jaxpump.pump.oil import Oil, temperature_of
-from jaxpump.pump.operating_point import measured_pressure
+from jaxpump.pump.operating_point import Oil, measured_pressure, temperature_of
 from jaxpump.signals import Recording, ShaftTrack, each_revolution, shaft_track
 
 # Above this, sensor fittings ring and the line's segments are too coarse.
@@ -16,6 +16,7 @@ BANDWIDTH = 700.0  # Hz
 MIN_RATE = 5000.0  # Hz; interpolating slower samples weakens the harmonics.
 MIN_REVOLUTIONS = 3  # Their scatter gives the noise.
 POINTS = 720  # In a revolution.
+_OVERSAMPLING = 4
 
 
 class Ripple(NamedTuple):
@@ -118,3 +119,41 @@ def _locked_to_ripple(track: ShaftTrack, spectra: np.ndarray, pistons: int) -> S
     knots = np.union1d(track.revolutions, middles[2:-2])
     times = np.interp(knots, track.revolutions, track.times)
     return track._replace(times=times, revolutions=knots + np.interp(knots, middles, drift))
+
+
+def ripple_similarity(first: ArrayLike, second: ArrayLike) -> np.ndarray:
+    """Cosine similarity of mean-removed revolutions at the circular shift that maximises it.
+
+    Args:
+        first: Whole revolutions, `[..., points]`.
+        second: Others, `[..., points]`. The leading axes broadcast; `points` may differ.
+
+    Returns:
+        `[...]`, and 0 where either is constant.
+    """
+    waves = [np.asarray(first, float), np.asarray(second, float)]
+    orders = (min(wave.shape[-1] for wave in waves) + 1) // 2
+    a, b = (np.fft.rfft(wave - wave[..., :1])[..., :orders] for wave in waves)
+    a[..., 0] = b[..., 0] = 0
+    shifts = 2 * _OVERSAMPLING * orders
+    best = np.fft.irfft(a * b.conj(), shifts, norm="forward").max(axis=-1) / 2
+    return best / np.maximum(np.linalg.norm(a, axis=-1) * np.linalg.norm(b, axis=-1), 1e-300)
+
+
+def template_matching(revolutions: ArrayLike, templates: ArrayLike) -> np.ndarray:
+    """Classify by the most similar simulated waveform: the baseline that learns nothing.
+
+    Args:
+        revolutions: Measured revolutions in any unit and phase, `[samples, points]`.
+        templates: One revolution per class, `[classes, points]`; `points` may differ.
+
+    Returns:
+        Class indices, `[samples]`.
+    """
+    revolutions, templates = np.asarray(revolutions), np.asarray(templates)
+    if revolutions.ndim != 2 or templates.ndim != 2:
+        raise InputError(
+            f"Got shapes {revolutions.shape} and {templates.shape}. "
+            "Give revolutions as [samples, points] and templates as [classes, points]."
+        )
+    return np.argmax([ripple_similarity(revolutions, template) for template in templates], axis=0)

@@ -4,7 +4,7 @@ import pytest
 from jaxpump.data import read_dataset
 from jaxpump.errors import InputError
 from jaxpump.pump import Pump
-from jaxpump.pump.oil import temperature_of
+from jaxpump.pump.operating_point import temperature_of
 from jaxpump.pump.parameters import oil_of
 from jaxpump.signals import Recording
 

@@ -1,1 +1,1 @@
-"""Diagnosis from simulation. Only `learn` and `draws` need JAX."""
+"""Diagnosis from simulation. Only `learn` needs JAX."""

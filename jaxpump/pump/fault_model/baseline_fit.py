@@ -4,6 +4,7 @@ Calibration reads only the piston-pass harmonics, a handful of frequencies at ea
 orders between them trace the outlet's impedance far more closely, and a leak is measured by it.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ _MOST_IN_SCAN = 4
 # ones, the sensor's two numbers from an ideal sensor's, and the log size of the flow ripple from
 # the calibrated one: standard deviations.
 _OUTLET_SPREAD = np.array([0.5, 1.0, 0.4, 0.7, 0.7, 0.5, 0.4])
+_SPLITS = [4, 6, 7]  # Part those three groups, and the ripples' angles that follow them.
 
 
 class _Fit(NamedTuple):
@@ -42,7 +44,8 @@ def fit_baseline(calibrated: Signatures, described: Outlet, ripples: Sequence[Ri
     """
     guess = calibrated._replace(outlet=described)
     # Each resonance of the line that can meet a harmonic makes a local optimum, so scan first.
-    few = ripples[:: -(-len(ripples) // _MOST_IN_SCAN)]
+    stride = math.ceil(len(ripples) / _MOST_IN_SCAN)
+    few = ripples[::stride]
     scan = [_align(guess._replace(outlet=described._replace(delay=d)), few) for d in _DELAYS]
     starts = [_align(calibrated, few), *sorted(scan, key=lambda fit: -fit.log_evidence)[:2]]
     tuned = [_tune(fit, guess, few)[0] for fit in starts]
@@ -112,7 +115,8 @@ def _fit_pistons(
     target = np.array(measured) - [each.equal for each in causes]
     # One misfit for the piston-pass harmonics, and one for the orders between each two.
     groups = np.where(orders % count, 1 + orders // count, 0)
-    _, _, spread, misfit = _unknown_pistons(signatures)
+    first_guess = _unknown_pistons(signatures)
+    spread, misfit = first_guess.spread, first_guess.misfit
     for _ in range(_ROUNDS):
         usual = np.array([each.usual_size(spread) for each in causes])
         variance, prior = (misfit * usual) ** 2 + noise, np.repeat(spread, count)
@@ -154,32 +158,34 @@ def _fit_outlet(
     usual = np.array([each.usual_size(fit.pistons.spread) for each in causes])
     variance = (fit.pistons.misfit * usual) ** 2 + fit.noise
     prior = np.repeat(fit.pistons.spread, signatures.pistons)
-    conditions = np.array([(r.rpm, r.pressure) for r in ripples]).T[..., None]
-    gain = signatures.gain(np, *conditions)
-
-    factors = np.log(np.divide(signatures.outlet, guess.outlet))[:4]
+    rpm, pressure = np.array([[r.rpm] for r in ripples]), np.array([[r.pressure] for r in ripples])
+    gain = signatures.gain(np, rpm, pressure)
     level = signatures.levels[0, 0] - guess.levels[0, 0]
 
     def changed(values: np.ndarray) -> Signatures:
-        outlet = Outlet._make(np.multiply(guess.outlet, np.exp([*values[:4], 0])).tolist())
+        factors, sensor, new_level, _ = np.split(values, _SPLITS)
+        outlet = Outlet._make((guess.outlet * np.exp(np.append(factors, 0))).tolist())
         levels = guess.levels.copy()
-        levels[0, 0] += values[6]
-        return guess._replace(outlet=outlet, sensor=values[4:6], levels=levels)
+        levels[0, :1] += new_level
+        return guess._replace(outlet=outlet, sensor=sensor, levels=levels)
 
     def residuals(values: np.ndarray) -> np.ndarray:
-        ratio = changed(values).gain(np, *conditions) / gain
-        turned = fit.measured * np.exp(1j * values[7:, None] * signatures.orders)
-        target = turned - ratio * np.exp(values[6] - level) * equal
+        factors, sensor, new_level, angles = np.split(values, _SPLITS)
+        ratio = changed(values).gain(np, rpm, pressure) / gain
+        turned = fit.measured * np.exp(1j * np.outer(angles, signatures.orders))
+        target = turned - ratio * np.exp(new_level - level) * equal
         mean, covariance = _regression(ratio[..., None] * design, target, variance, prior)
         errors = np.ravel((target - ratio * (design @ mean)) * np.sqrt(2 / variance))
         # Without the Occam factor, a high impedance would win by making the departures small.
         occam = np.sqrt(abs(np.linalg.slogdet(covariance / np.outer(prior, prior))[1]))
-        return np.r_[errors.real, errors.imag, mean / prior, occam, values[:7] / _OUTLET_SPREAD]
+        surprise = np.hstack([factors, sensor, new_level]) / _OUTLET_SPREAD
+        return np.hstack([errors.real, errors.imag, mean / prior, occam, surprise])
 
     def low_gain(values: np.ndarray) -> float:
-        return np.log(np.abs(changed(values).gain(np, *conditions)[:, :2])).mean()
+        return np.log(np.abs(changed(values).gain(np, rpm, pressure)[:, :2])).mean()
 
-    start = np.r_[factors, signatures.sensor, level, np.zeros(len(ripples))]
+    factors = np.log(np.divide(signatures.outlet, guess.outlet))[:4]
+    start = np.hstack([factors, signatures.sensor, level, np.zeros(len(ripples))])
     found = least_squares(residuals, start, method="lm", ftol=1e-4, x_scale="jac")
     slope = approx_fprime(found.x, low_gain)
     return changed(found.x), float(slope @ np.linalg.solve(found.jac.T @ found.jac, slope)) ** 0.5

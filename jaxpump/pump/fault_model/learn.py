@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import compress, product
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,18 +11,26 @@ from scipy.special import ndtr, ndtri
 
 from jaxpump.errors import InputError
 from jaxpump.names import canonical, listing
-from jaxpump.pump.calibration import DEFAULT_FIT, calibrate_ripples
+from jaxpump.pump.calibration import DEFAULT_FIT
 from jaxpump.pump.description import PumpDescription, load_pump
 from jaxpump.pump.fault_model.baseline_fit import fit_baseline
-from jaxpump.pump.fault_model.draws import redrawn, unequal
 from jaxpump.pump.fault_model.model import FaultModel
 from jaxpump.pump.fault_model.signatures import MAX_SIZE, SIZE_SPREAD, Outlet, Signatures, terms
-from jaxpump.pump.healthy import healthy_ripple, one_for_each_condition
-from jaxpump.pump.oil import temperature_of
-from jaxpump.pump.parameters import MPA, PRESSURE, SPEED, Pump, Scratch, oil_of
+from jaxpump.pump.healthy import calibrate_ripples, healthy_ripples
+from jaxpump.pump.operating_point import temperature_of
+from jaxpump.pump.parameters import (
+    FILMS,
+    MPA,
+    PRESSURE,
+    RANGES,
+    SPEED,
+    Pump,
+    Scratch,
+    check_seed,
+    oil_of,
+)
 from jaxpump.pump.physics.flows import compressibility, film_conductances
 from jaxpump.pump.physics.simulation import simulate_each
-from jaxpump.pump.ripple import Ripple
 from jaxpump.pump.states import KINDS
 from jaxpump.signals import Recording
 
@@ -32,6 +40,27 @@ _HARMONICS = 3  # Of the piston-pass order.
 _GRID = 6
 _RIDGE = 1e-3
 _LEAST_CASES = 18
+# Standard deviations of the logarithms: how well a data sheet, a tape measure and calibration fix
+# each value. Those that are left out are known well, or act only through one that is listed.
+_UNCERTAINTY = {
+    "displacement": 0.03,
+    "dead_volume": 0.2,
+    "viscosity": 0.25,
+    "bulk_modulus": 0.08,
+    "air_fraction": 0.7,
+    "groove_area": 0.2,
+    "discharge_groove": 0.1,
+    "suction_groove": 0.1,
+    "discharge_coefficient": 0.08,
+    "orifice_diameter": 0.1,
+    "scratch_loss": 0.2,
+    "outlet_volume": 0.3,
+    "line_length": 0.04,
+    "line_diameter": 0.08,
+    "line_relaxation": 0.4,
+    **dict.fromkeys(FILMS, 0.2),
+}
+_TIMING = np.radians(0.5)
 
 
 class _Examples(NamedTuple):
@@ -72,16 +101,43 @@ def learn_faults(
     """
     if not isinstance(pump, PumpDescription):
         pump = PumpDescription() if pump is None else load_pump(pump)
-    if seed < 0:
-        raise InputError(f"The seed is {seed}. Give 0 or more.")
-    states = _states(pump, healthy)
-    chosen = one_for_each_condition(healthy)
+    check_seed("seed", seed)
+    rng, states = np.random.default_rng(seed), _states(pump, healthy)
+    described = _at_stated_temperature(pump.pump, healthy)
     progress("Calibrating", 0, 1)
-    described = _at_stated_temperature(pump.pump, chosen)
-    ripples = [healthy_ripple(recording, described) for recording in chosen]
+    ripples = list(healthy_ripples(described, healthy).values())
     calibrated = calibrate_ripples(described, ripples, fit).pump if fit else described
     progress("Calibrating", 1, 1)
-    return _learn(calibrated, described, ripples, states, np.random.default_rng(seed), progress)
+
+    conditions = np.array([(ripple.rpm, ripple.pressure) for ripple in ripples])
+    lowest = np.maximum(conditions.min(axis=0) / REACH, [SPEED.low, PRESSURE.low])
+    highest = np.minimum(conditions.max(axis=0) * REACH, [SPEED.high, PRESSURE.high])
+    progress("Simulating", 0, len(states))
+    signatures = _healthy_signatures(calibrated, np.array([lowest, highest]))
+    pumps = [_redrawn(calibrated, rng) for _ in range(DRAWS)]
+    # A Latin hypercube, so that the polynomials are pinned down to the edges.
+    places = rng.permuted(np.linspace([0, 0], [1, 1], DRAWS), axis=0)
+    drawn = lowest * (highest / lowest) ** places
+    unscratched, _ = _orders(pumps, Scratch(), drawn)
+    examples = []
+    for done, (name, scratch) in enumerate(list(states.items())[1:], 1):
+        progress("Simulating", done, len(states))
+        examples.append(_examples(name, scratch, pumps, drawn, unscratched, rng))
+    progress("Simulating", len(states), len(states))
+
+    kinds = tuple(KINDS[state.kind] for state in states.values())
+    fits = []
+    for kind, own in zip(kinds[1:], examples, strict=True):
+        # RS and SS both leak from a chamber to the case, and look the same at the same flow. They
+        # share one shape, since a chance difference between two would pass for evidence.
+        path = ("CS",) if kind == "CS" else ("RS", "SS")
+        alike = [each for other, each in zip(kinds[1:], examples, strict=True) if other in path]
+        fits.append(_fit_fault(signatures, own, alike))
+    levels, shapes, scatter, leak_spread = map(np.array, zip(*fits, strict=True))
+    baseline = fit_baseline(signatures, _outlet(described, np.median(conditions[:, 1])), ripples)
+    faults = baseline.signatures._replace(levels=levels, shapes=shapes)
+    oil = oil_of(calibrated)
+    return FaultModel(tuple(states), kinds, baseline, faults, scatter, leak_spread, oil)
 
 
 def _at_stated_temperature(pump: Pump, recordings: Sequence[Recording]) -> Pump:
@@ -94,53 +150,13 @@ def _at_stated_temperature(pump: Pump, recordings: Sequence[Recording]) -> Pump:
     return replace(pump, viscosity=viscosity, viscosity_temperature=temperature)
 
 
-def _learn(
-    pump: Pump,
-    described: Pump,
-    ripples: Sequence[Ripple],
-    states: dict[str, Scratch],
-    rng: np.random.Generator,
-    progress: Callable[[str, int, int], None],
-) -> FaultModel:
-    faults = list(states.items())[1:]
-    conditions = np.array([(ripple.rpm, ripple.pressure) for ripple in ripples])
-    span = np.array([conditions.min(axis=0) / REACH, conditions.max(axis=0) * REACH])
-    span = span.clip(*np.transpose([SPEED[:2], PRESSURE[:2]]))
-
-    progress("Simulating", 0, len(faults) + 2)
-    healthy = _healthy_signatures(pump, span)
-    progress("Simulating", 1, len(faults) + 2)
-    pumps = [redrawn(pump, rng) for _ in range(DRAWS)]
-    # A Latin hypercube, so that the polynomials are pinned down to the edges.
-    places = rng.permuted(np.linspace([0, 0], [1, 1], DRAWS), axis=0)
-    drawn = span[0] * (span[1] / span[0]) ** places
-    unscratched = _pressures(pumps, [Scratch()] * DRAWS, drawn)[0]
-    examples = []
-    for done, (name, scratch) in enumerate(faults, 2):
-        progress("Simulating", done, len(faults) + 2)
-        examples.append(_examples(name, scratch, pumps, drawn, unscratched, rng))
-    progress("Simulating", len(faults) + 2, len(faults) + 2)
-
-    levels = [
-        _regress(terms(np, span, each.conditions, each.sizes / MAX_SIZE), np.log(each.leak_flows))
-        for each in examples
-    ]
-    # RS and SS both leak from a chamber to the case, and look the same at the same flow. They
-    # share one shape, since a chance difference between two would pass for evidence.
-    crosses = [KINDS[scratch.kind] == "CS" for _, scratch in faults]
-    paths = [compress(examples, np.equal(crosses, own)) for own in crosses]
-    fits = [_shape(healthy, _Examples(*map(np.concatenate, zip(*p, strict=True)))) for p in paths]
-    shapes, scatter, leak_spread = map(np.array, zip(*fits, strict=True))
-    baseline = fit_baseline(healthy, _outlet(described, np.median(conditions[:, 1])), ripples)
-    return FaultModel(
-        classes=tuple(states),
-        kinds=tuple(KINDS[state.kind] for state in states.values()),
-        baseline=baseline,
-        faults=baseline.signatures._replace(levels=np.array(levels), shapes=shapes),
-        scatter=scatter,
-        leak_spread=leak_spread,
-        oil=oil_of(pump),
-    )
+def _redrawn(pump: Pump, rng: np.random.Generator) -> Pump:
+    """`pump` with every uncertain parameter drawn anew around its value, within its range."""
+    values = {name: getattr(pump, name) * rng.lognormal(0, sd) for name, sd in _UNCERTAINTY.items()}
+    values["timing_offset"] = rng.normal(pump.timing_offset, _TIMING)
+    for name, value in values.items():
+        values[name] = float(np.clip(value, RANGES[name].low, RANGES[name].high))
+    return replace(pump, **values)
 
 
 def _states(description: PumpDescription, healthy: Sequence[Recording]) -> dict[str, Scratch]:
@@ -158,19 +174,27 @@ def _states(description: PumpDescription, healthy: Sequence[Recording]) -> dict[
             "simulation, so give only the healthy pump's."
         )
     unscratched = [name for name in description.states if name not in faults]
-    return {next(iter([*labels.values(), *unscratched, "N"])): Scratch(), **faults}
+    names = [*labels.values(), *unscratched, "N"]
+    return {names[0]: Scratch(), **faults}
 
 
 def _healthy_signatures(pump: Pump, span: np.ndarray) -> Signatures:
     """The ripple of equal pistons and the baseline's `DEPARTURES`, over a grid of conditions."""
     grid = np.array(list(product(*np.geomspace(span[0], span[1], _GRID).T)))
-    variants = [pump, *unequal(pump)]
+    first = np.eye(pump.pistons)[0]
+    variants = [
+        pump,
+        replace(pump, **{film: getattr(pump, film) * np.cbrt(1 + first) for film in FILMS}),
+        replace(pump, dead_volume=pump.dead_volume * (1 + 0.1 * first)),
+        replace(pump, timing_offset=pump.timing_offset + _TIMING * first),
+        replace(pump, timing_offset=pump.timing_offset - _TIMING * first),
+    ]
     pumps = [variant for variant in variants for _ in grid]
-    orders = _pressures(pumps, [Scratch()] * len(pumps), np.tile(grid, (len(variants), 1)))[0]
+    orders, _ = _orders(pumps, Scratch(), np.tile(grid, (len(variants), 1)))
     equal, leaky, roomy, late, early = orders.reshape(len(variants), len(grid), -1)
     causes = [equal, leaky - equal, roomy - equal, (late - early) / 2, (late + early) / 2 - equal]
     outlet = _outlet(pump, np.median(grid[:, 1]))
-    flows = np.array(causes) / _impedances([outlet] * len(grid), grid, equal.shape[1])
+    flows = np.array(causes) / _impedances(outlet, grid, equal.shape[1])
     kept = _simulated("the healthy pump", flows.sum(axis=0))
     powers, flows = terms(np, span, grid[kept], 0.0), flows[:, kept]
     sizes = np.linalg.norm(flows, axis=-1)
@@ -199,26 +223,28 @@ def _examples(
     shares = np.linspace(ndtr(-MAX_SIZE / spread), ndtr(MAX_SIZE / spread), len(pumps))
     sizes = rng.permutation(spread * ndtri(shares))
     aspects = rng.normal(0, 0.2, len(pumps))
-    scratches = [
-        scratch._replace(width=scratch.width * wider, depth=scratch.depth * deeper, piston=0)
-        for wider, deeper in np.exp(np.c_[sizes + aspects, sizes - aspects] / 2)
-    ]
-    orders, leaks = _pressures(pumps, scratches, conditions)
+    width = scratch.width * np.exp((sizes + aspects) / 2)
+    depth = scratch.depth * np.exp((sizes - aspects) / 2)
+    orders, leaks = _orders(pumps, scratch._replace(width=width, depth=depth, piston=0), conditions)
     kept = _simulated(f"the state {name}", orders + unscratched)
-    outlets = [_outlet(pump, mean) for pump, (_, mean) in zip(pumps, conditions, strict=True)]
-    impedances = _impedances(outlets, conditions, orders.shape[1])
-    columns = conditions, sizes, leaks, orders - unscratched, impedances
-    return _Examples(*(column[kept] for column in columns))
+    impedances = [
+        _impedances(_outlet(pump, condition[1]), condition, orders.shape[1])
+        for pump, condition in zip(pumps, conditions, strict=True)
+    ]
+    columns = conditions, sizes, leaks, orders - unscratched, np.array(impedances)
+    return _Examples._make(column[kept] for column in columns)
 
 
-def _shape(healthy: Signatures, examples: _Examples) -> tuple[np.ndarray, np.ndarray, float]:
-    """A fault's rows of `shapes`, `scatter` and `leak_spread`."""
-    conditions, _, leak_flows, added, own = examples
-    nominal = _impedances([healthy.outlet] * len(own), conditions, own.shape[1])
+def _fit_fault(healthy: Signatures, own: _Examples, alike: Sequence[_Examples]) -> tuple:
+    """A fault's row of `levels` from `own`; of `shapes`, `scatter`, `leak_spread` from `alike`."""
+    powers = terms(np, healthy.span, own.conditions, own.sizes / MAX_SIZE)
+    levels = _regress(powers, np.log(own.leak_flows))
+    conditions, _, leak_flows, added, impedances = map(np.concatenate, zip(*alike, strict=True))
+    nominal = _impedances(healthy.outlet, conditions, added.shape[1])
     per_leak = added / leak_flows[:, None]
     loads = healthy.outlet.load(leak_flows, conditions[:, 0])
     powers = terms(np, healthy.span, conditions, loads)
-    shapes = _regress(powers, per_leak / own)
+    shapes = _regress(powers, per_leak / impedances)
 
     # A diagnosis knows only the calibrated line. What that costs is measured on the drawn ones:
     # an error of scale goes into the leak flow, and the rest into the shape.
@@ -226,14 +252,12 @@ def _shape(healthy: Signatures, examples: _Examples) -> tuple[np.ndarray, np.nda
     scales = np.sum(seen * expected.conj(), axis=1).real / np.sum(np.abs(expected) ** 2, axis=1)
     scatter = np.sqrt(np.mean(np.abs(seen - scales[:, None] * expected) ** 2, axis=0))
     leak_spread = np.sqrt(np.mean(np.log(np.abs(scales)) ** 2))
-    return shapes, scatter, leak_spread
+    return levels, shapes, scatter, leak_spread
 
 
-def _pressures(
-    pumps: Sequence[Pump], scratches: Sequence[Scratch], conditions: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _orders(pumps: Sequence[Pump], scratch: Scratch, conditions: np.ndarray) -> tuple:
     """Complex orders in MPa, `[cases, orders]`, NaN outside the model's range; and leak flows."""
-    cases = simulate_each(pumps, scratches, *conditions.T)
+    cases = simulate_each(pumps, scratch, conditions[:, 0], conditions[:, 1])
     orders = np.fft.rfft(cases.pressure, norm="forward")[:, 1 : _HARMONICS * pumps[0].pistons + 1]
     covered = np.all(list(cases.limits().values()), axis=0)
     return np.where(covered[:, None], orders, np.nan), cases.leak_flow
@@ -263,11 +287,10 @@ def _outlet(pump: Pump, pressure: float) -> Outlet:
     )
 
 
-def _impedances(outlets: Sequence[Outlet], conditions: np.ndarray, orders: int) -> np.ndarray:
-    """`[cases, orders]`."""
-    rpm, pressure = conditions.T[..., None]
-    hertz = np.arange(1, orders + 1) * rpm / 60
-    return Outlet(*np.transpose(outlets)[..., None]).impedance(np, hertz, rpm, pressure)
+def _impedances(outlet: Outlet, conditions: np.ndarray, orders: int) -> np.ndarray:
+    """`[..., orders]`, from rpm and MPa, `[..., 2]`."""
+    rpm, pressure = np.split(conditions, 2, axis=-1)
+    return outlet.impedance(np, np.arange(1, orders + 1) * rpm / 60, rpm, pressure)
 
 
 def _regress(powers: np.ndarray, values: np.ndarray) -> np.ndarray:

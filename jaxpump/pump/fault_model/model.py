@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxpump.pump.fault_model.baseline import Baseline, Expected, Pistons
 from jaxpump.pump.fault_model.signatures import MAX_SIZE, SIZE_SPREAD, Array, Outlet, Signatures
-from jaxpump.pump.oil import Oil, temperature_of
+from jaxpump.pump.operating_point import Oil, temperature_of
 from jaxpump.pump.ripple import Ripple, in_band, measure_ripple
 from jaxpump.signals import Recording
 
@@ -19,8 +19,8 @@ _HEALTHY_PRIOR = 0.5
 # Prior of the oil's fluidity over that expected. From 50 °C, these are 28, 63, 78 and 95 °C.
 _FLUIDITY_PRIOR = {1.0: 0.85, 0.35: 0.04, 1.6: 0.05, 2.5: 0.04, 4.0: 0.02}
 _DEGREES_OF_FREEDOM = 8  # Of the errors' Student distribution, which forgives a wrong scale.
-_MAX_MISMATCH = 2.0
-_MAX_LEAKAGE = 2.0
+_MAX_MISMATCH = 2.0  # Standard deviations.
+_MAX_LEAKAGE = 2.0  # Factor on what the films should leak.
 _FLUIDITY_REACH = (0.2, 3.3)  # Factors on that of the healthy recordings.
 _ANGLES_PER_PISTON = 48
 _LEAKS = np.linspace(np.log(1e-4), np.log(1e3), 1613)  # Log L/min, in steps of 1 %.
@@ -44,7 +44,7 @@ class Posterior(NamedTuple):
     leakage: Array
 
 
-class Finding(NamedTuple):
+class FaultDiagnosis(NamedTuple):
     """The diagnosis of one recording. `CAVEAT` goes with it wherever it is shown.
 
     Attributes:
@@ -93,14 +93,14 @@ class FaultModel(NamedTuple):
         """What was learnt, where it holds and how well the simulator fits, in plain words."""
         (slowest, lowest), (fastest, highest) = self.faults.span
         count = len(self.baseline.conditions)
+        conditions = "1 condition" if count == 1 else f"{count} conditions"
         return (
             f"Simulated {', '.join(self.classes[1:])} at {slowest:.0f} to {fastest:.0f} rpm and "
             f"{lowest:.3g} to {highest:.3g} MPa. The simulator matches the healthy ripple at "
-            f"{count} condition{'s' * (count > 1)} to within "
-            f"{self.baseline.pistons.misfit.mean():.0%}. {CAVEAT}"
+            f"{conditions} to within {self.baseline.pistons.misfit.mean():.0%}. {CAVEAT}"
         )
 
-    def diagnose(self, recording: Recording) -> Finding:
+    def diagnose(self, recording: Recording) -> FaultDiagnosis:
         """Diagnose a recording of outlet pressure as a whole. It needs a speed, but no pulse."""
         ripple = measure_ripple(recording, self.faults.pistons, len(self.faults.orders), self.oil)
         posterior = self.posterior(np, ripple)
@@ -110,13 +110,12 @@ class FaultModel(NamedTuple):
         if best == 0:
             flow = low = 0.0
         stated = self.oil is not None and temperature_of(recording) is not None
-        outside = self._outside(ripple, posterior)
         # Unless it is stated, another temperature is explanation enough for an unscratched pump.
-        if not outside and (stated or best > 0):
-            outside = _unexplained_leakage(posterior.leakage)
+        outside = self._outside(ripple, posterior, judge_films=stated or best > 0)
         same_oil = np.allclose(ripple.fluidity, self.baseline.fluidities, rtol=0.1)
+        other_temperature = stated and not same_oil
         label, probabilities = self.classes[best], posterior.probabilities
-        return Finding(label, probabilities, flow, (low, high), outside, stated and not same_oil)
+        return FaultDiagnosis(label, probabilities, flow, (low, high), outside, other_temperature)
 
     def posterior(self, xp: ModuleType, ripple: Ripple) -> Posterior:
         """Weigh health against each fault at each size, piston and shaft angle, by Bayes' rule."""
@@ -194,7 +193,7 @@ class FaultModel(NamedTuple):
         passed = xp.sum(cumulative[..., None] < shares * cumulative[-1, :, None], axis=0)
         return xp.exp(xp.asarray(_LEAKS)[passed])
 
-    def _outside(self, ripple: Ripple, posterior: Posterior) -> str | None:
+    def _outside(self, ripple: Ripple, posterior: Posterior, *, judge_films: bool) -> str | None:
         values = {"rpm": ripple.rpm, "MPa": ripple.pressure}
         for (unit, value), (low, high) in zip(values.items(), self.faults.span.T, strict=True):
             if not 0.98 * low <= value <= 1.02 * high:
@@ -207,20 +206,13 @@ class FaultModel(NamedTuple):
             return "the ripple matches neither the healthy pump nor a simulated fault"
         if posterior.at_largest > 0.5:
             return "the leak is as large as the largest simulated one, or larger"
+        if judge_films and not 1 / _MAX_LEAKAGE <= posterior.leakage <= _MAX_LEAKAGE:
+            return "all films leak more or less than expected, from wear or another temperature"
         return None
 
 
 STORED_TYPES = (FaultModel, Baseline, Pistons, Signatures, Outlet, Oil)
 """What a checkpoint holds. A new field needs a default under which old ones compute as before."""
-
-
-def _unexplained_leakage(leakage: float) -> str | None:
-    if 1 / _MAX_LEAKAGE <= leakage <= _MAX_LEAKAGE:
-        return None
-    return (
-        f"all films leak {leakage:.1f} times as much as expected, from wear or from oil at "
-        "another temperature"
-    )
 
 
 def _log_sum(xp: ModuleType, logs: Array) -> Array:

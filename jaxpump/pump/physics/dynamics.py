@@ -1,4 +1,4 @@
-"""The pump's equations, integrated over one revolution."""
+"""The chambers' volumes and ports, and their pressures over one revolution."""
 
 from typing import NamedTuple
 
@@ -6,11 +6,11 @@ import jax
 import jax.numpy as jnp
 
 from jaxpump.pump.parameters import Pump, Quantity, Scratch
-from jaxpump.pump.physics import flows, geometry
+from jaxpump.pump.physics import flows
 from jaxpump.pump.physics.line import line_step
 
 
-class State(NamedTuple):
+class Pressures(NamedTuple):
     """Chamber pressures `[pistons]` and the state of `line_system`, in Pa."""
 
     chambers: jax.Array
@@ -45,10 +45,10 @@ def revolve(
     rpm: Quantity,
     pressure: Quantity,
     valve_flow: Quantity,
-    start: State,
+    start: Pressures,
     *,
     steps: int,
-) -> tuple[State, Trace]:
+) -> tuple[Pressures, Trace]:
     """Turn the shaft once, with the load valve set to pass `valve_flow` at `pressure` Pa.
 
     Conductances come from the start of a step and pressures from its end, which is stable however
@@ -56,10 +56,10 @@ def revolve(
     """
     dt = 60 / (rpm * steps)
     line_matrix, line_gain = line_step(pump, rpm, pressure, dt)
-    angles = geometry.piston_angles(pump, 2 * jnp.pi * (jnp.arange(steps) + 0.5) / steps)
+    angles = piston_angles(pump, 2 * jnp.pi * (jnp.arange(steps) + 0.5) / steps)
 
-    def step(state: State, shape: tuple[jax.Array, ...]) -> tuple[State, Trace]:
-        volume, flow_per_rpm, suction_area, discharge_area = shape
+    def step(state: Pressures, geometry: tuple[jax.Array, ...]) -> tuple[Pressures, Trace]:
+        volume, flow_per_rpm, suction_area, discharge_area = geometry
         chambers, line = state
         storage = volume * flows.compressibility(pump, chambers) / dt
         below_inlet = pump.inlet_pressure - chambers
@@ -94,11 +94,30 @@ def revolve(
             compression=(storage * rise).sum(),
             scratch=jnp.abs(crossing + escape * (chambers + rise)).sum(),
         )
-        return State(chambers + rise, line + coasting + line_gain * trace.delivery), trace
+        return Pressures(chambers + rise, line + coasting + line_gain * trace.delivery), trace
 
-    shapes = (
-        geometry.chamber_volume(pump, angles),
-        geometry.piston_flow(pump, angles, 1.0),
-        *geometry.port_areas(pump, angles),
-    )
-    return jax.lax.scan(step, start, shapes)
+    return jax.lax.scan(step, start, chamber_geometry(pump, angles))
+
+
+def piston_angles(pump: Pump, shaft: Quantity) -> jax.Array:
+    """Each piston's angle past bottom dead centre, `[..., pistons]`; it delivers from 0 to pi."""
+    return jnp.asarray(shaft)[..., None] + 2 * jnp.pi * jnp.arange(pump.pistons) / pump.pistons
+
+
+def chamber_geometry(pump: Pump, angle: jax.Array) -> tuple[jax.Array, ...]:
+    """A chamber's volume, its shrinking rate per rpm, and its suction and discharge areas."""
+    swept = pump.displacement / pump.pistons
+    volume = pump.dead_volume + swept * (1 + jnp.cos(angle)) / 2
+    flow_per_rpm = swept * jnp.sin(angle) * jnp.pi / 60
+    suction_area = _opening(pump, angle - jnp.pi, pump.suction_groove)
+    return volume, flow_per_rpm, suction_area, _opening(pump, angle, pump.discharge_groove)
+
+
+def _opening(pump: Pump, angle: jax.Array, groove: Quantity) -> jax.Array:
+    """A V-shaped groove opens first, then the kidney; the kidney closes with no groove."""
+    travel = (angle - pump.timing_offset + pump.port_overlap) % (2 * jnp.pi)
+    slope = pump.port_area / pump.port_ramp
+    opening = pump.groove_area * jnp.minimum(travel / groove, 1) ** 2
+    opening += slope * jnp.maximum(travel - groove, 0)
+    closing = slope * (jnp.pi + 2 * pump.port_overlap - travel)
+    return jnp.clip(jnp.minimum(opening, closing), 0, pump.port_area)

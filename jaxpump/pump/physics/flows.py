@@ -7,7 +7,8 @@ where the slope of a square-root law does not, and the time step can treat it im
 import jax
 import jax.numpy as jnp
 
-from jaxpump.pump.parameters import KINDS, Pump, Quantity, Scratch
+from jaxpump.pump.parameters import Pump, Quantity, Scratch
+from jaxpump.pump.states import KINDS
 
 ATMOSPHERE = 1.013e5  # Pa
 LAMINAR_DROP = 5e3  # Pa; below it a port's flow is proportional to the drop.
@@ -83,11 +84,12 @@ def leak_conductances(
     share = jnp.where(ss, 1 / (1 + pocket * slope), 1)
     level = jnp.where(ss, feed / pocket, 1)
     drop = jnp.where(cs, chambers - jnp.roll(chambers, -1), level * chambers)
-    behind = ss * slope * share, ss * entrance * share**2
-    duct = scratched * duct_conductance(pump, scratch, drop, *behind)
+    linear, square = jnp.where(ss, slope * share, 0), jnp.where(ss, entrance * share**2, 0)
+    duct = jnp.where(scratched, duct_conductance(pump, scratch, drop, linear, square), 0)
 
-    escape = (rs + ss * level) * duct
-    return films["piston"] + films["plate"] + feed + share * escape, cs * duct, escape
+    escape = jnp.where(rs | ss, level * duct, 0)
+    to_case = films["piston"] + films["plate"] + feed + share * escape
+    return to_case, jnp.where(cs, duct, 0), escape
 
 
 def _mobility(laminar: Quantity, inertia: Quantity, drop: Quantity) -> jax.Array:

@@ -5,7 +5,6 @@ import jax.numpy as jnp
 
 from jaxpump.pump.parameters import Pump, Quantity
 from jaxpump.pump.physics.flows import compressibility
-from jaxpump.pump.physics.linear import inverse
 
 SEGMENTS = 12
 NODES = SEGMENTS + 1
@@ -28,7 +27,7 @@ def line_system(pump: Pump, rpm: Quantity, pressure: Quantity) -> tuple[jax.Arra
     valve = pump.displacement * rpm / 60 / (2 * pressure)
 
     pressures, flows = jnp.split(jnp.eye(NODES + SEGMENTS), [NODES])
-    passing = jnp.concatenate([0 * flows[:1], flows / impedance, valve * pressures[-1:]])
+    passing = jnp.vstack([jnp.zeros(NODES + SEGMENTS), flows / impedance, valve * pressures[-1]])
     filling = -stiffness[:, None] * jnp.diff(passing, axis=0)
     # A viscoelastic wall resists the rate of filling too. The outlet's wall is rigid.
     felt = pressures + pump.line_relaxation * (1 - outlet[:, None]) * filling
@@ -44,3 +43,20 @@ def line_step(
     implicit = inverse(jnp.eye(len(inflow)) - dt / 2 * matrix)
     step = jnp.matmul(implicit, dt * jnp.column_stack([matrix, inflow]), precision="highest")
     return step[:, :-1], step[:, -1]
+
+
+def inverse(matrix: jax.Array) -> jax.Array:
+    """Gauss-Jordan elimination with partial pivoting of `[n, n]`.
+
+    With LAPACK's `jnp.linalg.solve`, the Jacobian of a batch deadlocks on a two-core CPU.
+    """
+    size = len(matrix)
+    rows = jnp.arange(size)
+
+    def eliminate(column: jax.Array, table: jax.Array) -> jax.Array:
+        best = jnp.where(rows >= column, jnp.abs(table[:, column]), -1).argmax()
+        pivot = table[best] / table[best, column]
+        table = jnp.where((rows == best)[:, None], table[column], table)
+        return jnp.where((rows == column)[:, None], pivot, table - table[:, column, None] * pivot)
+
+    return jax.lax.fori_loop(0, size, eliminate, jnp.hstack([matrix, jnp.eye(size)]))[:, size:]

@@ -1,5 +1,6 @@
 """The periodic discharge pressure of a pump at one speed and pressure."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,21 +14,9 @@ from jax.flatten_util import ravel_pytree
 from numpy.typing import ArrayLike
 
 from jaxpump.errors import InputError
-from jaxpump.pump.parameters import (
-    FILMS,
-    MPA,
-    PRESSURE,
-    SPEED,
-    Pump,
-    Quantity,
-    Scratch,
-    check_pump,
-    check_scratch,
-)
-from jaxpump.pump.physics import geometry
-from jaxpump.pump.physics.dynamics import State, Trace, revolve
-from jaxpump.pump.physics.line import NODES, SEGMENTS
-from jaxpump.pump.physics.linear import inverse
+from jaxpump.pump.parameters import FILMS, MPA, Pump, Quantity, Scratch, check_condition, check_pump
+from jaxpump.pump.physics.dynamics import Pressures, Trace, piston_angles, revolve
+from jaxpump.pump.physics.line import NODES, SEGMENTS, inverse
 
 STEPS = 3600
 MAX_REVOLUTIONS = 40
@@ -53,7 +42,7 @@ class Cycle(NamedTuple):
     pressure: jax.Array
     efficiency: jax.Array
     drift: jax.Array
-    start: State
+    start: Pressures
     trace: Trace
 
     @property
@@ -63,15 +52,7 @@ class Cycle(NamedTuple):
 
 
 class Cases(NamedTuple):
-    """What is kept of many cycles.
-
-    Attributes:
-        pressure: Outlet pressure in MPa, `[cases, steps]`.
-        leak_flow: Mean flow through the scratch in L/min, `[cases]`.
-        efficiency: Delivered over displaced volume, `[cases]`.
-        drift: As in `Cycle`, `[cases]`.
-        lowest: Lowest chamber pressure in Pa, `[cases]`.
-    """
+    """Of many cycles, `[cases, ...]`: the same as in `Cycle`, and the lowest chamber pressure."""
 
     pressure: np.ndarray
     leak_flow: np.ndarray
@@ -97,6 +78,13 @@ class Cases(NamedTuple):
             ),
         }
 
+    def check(self, rpm: np.ndarray, pressure: np.ndarray) -> None:
+        """Raise `InputError` for a case that leaves the model's range."""
+        for cause, holds in self.limits().items():
+            if not holds.all():
+                case = f"{rpm[holds.argmin()]:g} rpm at {pressure[holds.argmin()]:g} MPa"
+                raise InputError(f"{case} is outside the pump model's range: {cause}.")
+
 
 @partial(jax.jit, static_argnames="steps")
 def periodic_cycle(
@@ -109,98 +97,64 @@ def periodic_cycle(
     """
     mean = jnp.asarray(pressure * MPA, float)
     displaced = pump.displacement * rpm / 60
-    delivering = jnp.sin(geometry.piston_angles(pump, -0.01)) > 0
+    delivering = jnp.sin(piston_angles(pump, -0.01)) > 0
     chambers = jnp.where(delivering, 1.0, pump.inlet_pressure / mean)
     # Unknowns of order one: the state over the set pressure, and the volumetric efficiency.
-    guess, unravel = ravel_pytree((State(chambers, jnp.zeros(NODES + SEGMENTS)), 0.95))
+    guess, unravel = ravel_pytree((Pressures(chambers, jnp.zeros(NODES + SEGMENTS)), 0.95))
     is_pressure = jnp.arange(NODES + SEGMENTS) < NODES
 
-    def turn(unknowns: jax.Array) -> tuple[jax.Array, State, Trace]:
+    def turn(unknowns: jax.Array) -> tuple[jax.Array, Pressures, Trace]:
         scaled, efficiency = unravel(unknowns)
-        start = State(scaled.chambers * mean, scaled.line * mean)
+        start = Pressures(scaled.chambers * mean, scaled.line * mean)
         end, trace = revolve(pump, scratch, rpm, mean, efficiency * displaced, start, steps=steps)
         # Resetting the valve and the mean pressure saves waiting for the line to fill.
         excess = trace.outlet.mean() / mean
-        after = State(end.chambers / mean * (1 - excess), end.line / mean - excess * is_pressure)
+        line = end.line / mean - jnp.where(is_pressure, excess, 0)
+        after = Pressures(end.chambers / mean * (1 - excess), line)
         change = ravel_pytree((after, trace.delivery.mean() / displaced))[0] - unknowns
         return change, start, trace
 
     tolerance = 2e-5 if guess.dtype == jnp.float32 else 1e-10
 
     def settle(change_of: Callable, unknowns: jax.Array) -> jax.Array:
+        def unsettled(carry: tuple) -> jax.Array:
+            _, drift, revolutions = carry
+            return (drift > tolerance) & (revolutions < MAX_REVOLUTIONS)
+
         def again(carry: tuple) -> tuple:
-            change = change_of(carry[0])
-            return carry[0] + change, jnp.abs(change).max(), carry[2] + 1
+            unknowns, _, revolutions = carry
+            change = change_of(unknowns)
+            return unknowns + change, jnp.abs(change).max(), revolutions + 1
 
-        return jax.lax.while_loop(
-            lambda carry: (carry[1] > tolerance) & (carry[2] < MAX_REVOLUTIONS),
-            again,
-            (unknowns, jnp.inf, 0),
-        )[0]
+        return jax.lax.while_loop(unsettled, again, (unknowns, jnp.inf, 0))[0]
 
-    unknowns = jax.lax.custom_root(
-        lambda unknowns: turn(unknowns)[0],
-        guess,
-        settle,
-        lambda linear, y: (inverse(jax.jacfwd(linear)(jnp.zeros_like(y))) * y).sum(axis=1),
-    )
+    def solve_tangent(linear: Callable, y: jax.Array) -> jax.Array:
+        return (inverse(jax.jacfwd(linear)(jnp.zeros_like(y))) * y).sum(axis=1)
+
+    unknowns = jax.lax.custom_root(lambda x: turn(x)[0], guess, settle, solve_tangent)
     change, start, trace = turn(unknowns)
     return Cycle(pressure + trace.outlet / MPA, unknowns[-1], jnp.abs(change).max(), start, trace)
 
 
 @partial(jax.jit, static_argnames="steps")
-def _batch(
-    pumps: Pump, scratches: Scratch, rpm: jax.Array, pressure: jax.Array, *, steps: int
-) -> tuple[jax.Array, ...]:
-    cycle = jax.vmap(partial(periodic_cycle, steps=steps))(pumps, scratches, rpm, pressure)
+def _batch(columns: tuple, steps: int) -> tuple[jax.Array, ...]:
+    cycle = jax.vmap(partial(periodic_cycle, steps=steps))(*columns)
     lowest = cycle.trace.lowest.min(axis=1)
     return cycle.pressure, cycle.leak_flow, cycle.efficiency, cycle.drift, lowest
 
 
 def simulate_each(
-    pumps: Sequence[Pump],
-    scratches: Sequence[Scratch],
-    rpm: np.ndarray,
-    pressure: np.ndarray,
-    *,
-    steps: int = STEPS,
+    pumps: Sequence[Pump], scratch: Scratch, rpm: ArrayLike, pressure: ArrayLike, steps: int = STEPS
 ) -> Cases:
-    """Simulate cases that each have their own pump. It checks nothing; see `Cases.limits`."""
-    columns = (
-        jax.tree.map(lambda *values: np.array(values, float), *map(_per_piston, pumps)),
-        Scratch(*np.array(scratches, float).T),
-        np.asarray(rpm, float),
-        np.asarray(pressure, float),
-    )
-    # Batches of one size share a program, and compiling costs more than 100 cases.
+    """Simulate a case on each of `pumps`; the rest broadcasts. Nothing is checked."""
     count = len(pumps)
-    batches = np.resize(np.arange(count), (-(-count // _BATCH), _BATCH))
-    results = [_batch(*jax.tree.map(itemgetter(rows), columns), steps=steps) for rows in batches]
-    return Cases(
-        *(np.concatenate(each, dtype=float)[:count] for each in zip(*results, strict=True))
-    )
-
-
-def simulate_covered(
-    pumps: Sequence[Pump],
-    scratches: Sequence[Scratch],
-    rpm: np.ndarray,
-    pressure: np.ndarray,
-    *,
-    steps: int = STEPS,
-) -> Cases:
-    """`simulate_each`, with an `InputError` for a case that the model does not cover."""
-    SPEED.check("rpm", rpm)
-    PRESSURE.check("pressure", pressure)
-    cases = simulate_each(pumps, scratches, rpm, pressure, steps=steps)
-    for cause, holds in cases.limits().items():
-        if not holds.all():
-            case = holds.argmin()
-            raise InputError(
-                f"{rpm[case]:g} rpm at {pressure[case]:g} MPa is outside the pump model's range: "
-                f"{cause}."
-            )
-    return cases
+    stacked = jax.tree.map(lambda *values: np.array(values, float), *map(_per_piston, pumps))
+    to_column = partial(np.full, count, dtype=float)
+    columns = stacked, jax.tree.map(to_column, scratch), to_column(rpm), to_column(pressure)
+    # Batches of one size share a program, and compiling costs more than 100 cases.
+    batches = np.resize(np.arange(count), (math.ceil(count / _BATCH), _BATCH))
+    results = [_batch(jax.tree.map(itemgetter(rows), columns), steps) for rows in batches]
+    return Cases._make(np.concatenate(x, dtype=float)[:count] for x in zip(*results, strict=True))
 
 
 def _per_piston(pump: Pump) -> Pump:
@@ -230,11 +184,11 @@ def simulate_with_leak(
     pump: Pump, scratch: Scratch, rpm: ArrayLike, pressure: ArrayLike, *, steps: int = STEPS
 ) -> tuple[np.ndarray, np.ndarray]:
     """`simulate`, and each case's mean flow through its scratch in L/min, `[...]`."""
-    check_pump(pump)
-    check_scratch(scratch, pump)
+    check_pump(pump, scratch)
+    check_condition(rpm, pressure)
     columns = np.broadcast_arrays(*scratch, rpm, pressure)
-    *sizes, speeds, means = (np.ravel(column).astype(float) for column in columns)
-    scratches = list(map(Scratch, *sizes))
-    cases = simulate_covered([pump] * len(speeds), scratches, speeds, means, steps=steps)
+    *sizes, speeds, means = map(np.ravel, columns)
+    cases = simulate_each([pump] * len(speeds), Scratch._make(sizes), speeds, means, steps)
+    cases.check(speeds, means)
     shape = columns[0].shape
     return cases.pressure.reshape(*shape, steps), cases.leak_flow.reshape(shape)

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from jaxpump.errors import InputError
-from jaxpump.pump.calibration_files import write_calibration
+from jaxpump.pump import PumpDescription
+from jaxpump.pump.healthy import write_calibration
 
 
 @pytest.mark.parametrize(
@@ -22,12 +23,12 @@ def test_unfit_recordings_are_refused(tmp_path, row, settings, message):
     np.save(tmp_path / "a.npy", np.random.default_rng(0).normal(10, 0.1, 20_000))
     (tmp_path / "manifest.csv").write_text(f"file,label,rate,rpm,pressure,unit\na.npy,{row}\n")
     with pytest.raises(InputError, match=message):
-        write_calibration(tmp_path, tmp_path / "pump.toml", **settings)
+        write_calibration(tmp_path, tmp_path / "pump.toml", PumpDescription(), **settings)
     assert sorted(file.name for file in tmp_path.iterdir()) == ["a.npy", "manifest.csv"]
 
 
 def test_an_existing_pump_file_is_kept(tmp_path):
     (tmp_path / "pump.toml").write_text("# mine")
     with pytest.raises(InputError, match="--force"):
-        write_calibration(tmp_path, tmp_path / "pump.toml")
+        write_calibration(tmp_path, tmp_path / "pump.toml", PumpDescription())
     assert (tmp_path / "pump.toml").read_text() == "# mine"
