@@ -1,8 +1,8 @@
 """Diagnosis from simulation, scored on the virtual rig. All figures are simulated.
 
-python experiments/simulated_faults.py [method] [baselines]
+python experiments/simulated_faults.py [method] [baselines] [oil]
 
-The method was developed on the tolerance seeds 0 and 1, so these rigs use others.
+The method was developed on the tolerance seeds 0 to 3, so these rigs use others.
 """
 
 import sys
@@ -25,12 +25,14 @@ from jaxpump.pump import (
     Pump,
     PumpDescription,
     calibrate_recordings,
+    learn_faults,
     rig_faults,
     rig_recordings,
     simulate,
     stack,
     template_matching,
 )
+from jaxpump.pump.parameters import oil_of
 from jaxpump.pump.rig import PRESSURES, SPEEDS
 from jaxpump.pump.ripple import measure_ripple
 from jaxpump.signals import Recording
@@ -148,7 +150,31 @@ def baselines(trial: Trial) -> str:
     return scores(*map(np.array, zip(*rows, strict=True)))
 
 
+def oil(trial: Trial) -> str:
+    """The fault model alone, learnt at 50 °C and asked at other temperatures."""
+    model = learn_faults(trial.healthy(), PumpDescription(trial.described), seed=trial.seed)
+    lines = []
+    for celsius in (25, 80):
+        viscosity = trial.hidden.viscosity / oil_of(trial.hidden).fluidity(celsius)
+        cases = list(new_cases(trial._replace(hidden=replace(trial.hidden, viscosity=viscosity))))
+        recordings, kinds, leaks = map(np.array, zip(*cases, strict=True))
+        for how, stated in {"unstated": {}, "stated": {"temperature": str(celsius)}}.items():
+            found = [
+                model.diagnose(replace(r, conditions=r.conditions | stated)) for r in recordings
+            ]
+            named = np.array([model.classes.index(each.label) for each in found])
+            flows = np.array([each.leak_flow for each in found])
+            sure = np.array([not each.outside for each in found])
+            false_alarms = np.sum(sure & (named > 0) & (kinds == 0))
+            lines.append(
+                f"\n  {celsius} °C, {how}: {scores(kinds, named, leaks, flows)}, "
+                f"flagged {np.sum(~sure)}, false alarms not flagged {false_alarms}"
+            )
+    return "".join(lines)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (method, baselines)}
+    parts = {part.__name__: part for part in (method, baselines, oil)}
     for part, (name, trial) in product(sys.argv[1:] or parts, TRIALS.items()):
-        print(f"{part}, {name}: {parts[part](trial)}", flush=True)
+        if part != "oil" or name in ("Four conditions", "Misdescribed"):
+            print(f"{part}, {name}: {parts[part](trial)}", flush=True)

@@ -32,11 +32,12 @@ from jaxpump.signals import Cutter, make_window_spec, mean_revolution
 
 TARGET_RPM = 1000
 CONDITIONS = list(product(SPEEDS, PRESSURES))
+EXTREMES = [(3600, 10), (1500, 42), (3600, 42), (4000, 50)]
 
 
-def all_cases(pump: Pump) -> np.ndarray:
+def all_cases(pump: Pump, conditions: list = CONDITIONS) -> np.ndarray:
     """`[conditions, states, steps]`."""
-    rpm, pressure = np.array(CONDITIONS).T[..., None]
+    rpm, pressure = np.array(conditions).T[..., None]
     return simulate(pump, stack(STATES.values()), rpm, pressure)
 
 
@@ -56,9 +57,15 @@ def timing() -> None:
 
 def scipy() -> None:
     """The single-precision waveforms against LSODA's."""
-    waves = all_cases(Pump()).reshape(len(CONDITIONS) * len(STATES), -1)
+    for conditions in (CONDITIONS, EXTREMES):
+        print(f"At {conditions}, in rpm and MPa:")
+        against_scipy(conditions)
+
+
+def against_scipy(conditions: list) -> None:
+    waves = all_cases(Pump(), conditions).reshape(len(conditions) * len(STATES), -1)
     errors, likeness, efficiencies = [], [], []
-    for wave, (condition, state) in zip(waves, product(CONDITIONS, STATES.values()), strict=True):
+    for wave, (condition, state) in zip(waves, product(conditions, STATES.values()), strict=True):
         cycle = periodic_cycle(Pump(), state, *condition)
         exact = reference_pressure(Pump(), state, *condition, cycle)
         errors.append(100 * np.sqrt(np.mean((wave - exact) ** 2)) / exact.std())
