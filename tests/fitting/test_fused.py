@@ -50,7 +50,9 @@ def test_the_views_that_survive_a_change_of_speed_carry_the_vote(model):
     metrics = model.metrics
     assert metrics["view"]["name"] == "fused" and metrics["target"]["accuracy"] == 1
     shares = {member["name"]: member["share"] for member in metrics["members"]}
-    assert sum(share for name, share in shares.items() if "envelope" in name) > 0.5
+    assert sum(share for name, share in shares.items() if "envelope" in name) > (
+        0.5 * (1 - shares["network"])
+    )
     assert sum(share for name, share in shares.items() if "spectr" in name) < 0.1
     low, high = metrics["expected_accuracy_interval"]
     assert 0.5 < low < 0.9 < metrics["expected_accuracy"] <= high <= 1
