@@ -11,7 +11,7 @@ from valve import CLASSES, PAPER_POINTS, PAPER_RATE, SIGNALS, SWITCHING_SECOND
 
 from jaxpump import Model
 from jaxpump.data.uci import CYCLE_SECONDS
-from jaxpump.diagnosis.scores import classification_scores
+from jaxpump.diagnosis.metrics import classification_scores
 from jaxpump.fitting.split_windows import SplitWindows
 from jaxpump.losses import mk_mmd
 from jaxpump.report import plot_confusion, plot_feature_map, plot_losses

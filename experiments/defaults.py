@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from jaxpump import Config, Model, Recording
-from jaxpump.diagnosis.scores import balanced_accuracy
+from jaxpump.diagnosis.metrics import balanced_accuracy
 from jaxpump.fitting.fit import fit_prepared
 from jaxpump.fitting.prepare import Prepared, prepare
 from jaxpump.fitting.split_windows import labelled_target_windows
@@ -65,7 +65,7 @@ def every_class(task: Task, sources, target, seeds: int) -> Iterator[dict]:
         return 100 * balanced_accuracy(truth, votes.argmax(axis=1))
 
     # The log spectrum of a waveform, or else the whole cycle.
-    points, labelled = first.spec.parts[0].points, prepared.problem.sources
+    points, labelled = first.spec.parts[0].points, prepared.windowed.sources
     x = [
         each[:, points].reshape(len(each), -1) for each in (windows, *(s.windows for s in labelled))
     ]
@@ -78,7 +78,7 @@ def every_class(task: Task, sources, target, seeds: int) -> Iterator[dict]:
         # Only its network is scored, so it needs no rehearsals.
         unrehearsed = replace(prepared, datas=prepared.datas[:1])
         control = fit_prepared(unrehearsed, config.changed(method="control"))
-        votes = [member.logits(np, windows, -1) for member in model.members]
+        votes = [member.logits(np, windows, len(sources)) for member in model.members]
         alone = {
             member.name: score(each) for member, each in zip(model.members, votes, strict=True)
         }
@@ -86,7 +86,7 @@ def every_class(task: Task, sources, target, seeds: int) -> Iterator[dict]:
             "default": 100 * model.metrics["target"]["balanced_accuracy"],
             "expected": 100 * model.metrics["expected_accuracy"],
             "logistic": baseline,
-            "discriminants": score(np.tensordot(prepared.transfer.weights, votes[:-1], 1)),
+            "discriminants": score(prepared.mixture.probabilities(np, windows, -1)),
             "MSSA": alone.pop("network"),
             "lambda 0": score(control.network.logits(np, windows, -1)),
             "seconds": first.spec.length,

@@ -9,7 +9,7 @@ from mssa_rig import CLASSES, LABELS, TASKS, Task, source_speeds
 from study import figure, gains, spread
 
 from jaxpump import Model
-from jaxpump.diagnosis.scores import classification_scores
+from jaxpump.diagnosis.metrics import classification_scores
 from jaxpump.report import plot_confusion, plot_feature_map, plot_soft_labels
 
 SIMULATED = "Simulated: virtual rig"

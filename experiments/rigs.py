@@ -71,8 +71,20 @@ TASKS = {
         Task("cwru, fan-end sensor", "load"),
         Task("cwru_bearings", "load"),
         Task("valve", "cooler", "100"),
+        Task("gearbox", "rpm", "healthy"),
+        Task("gearbox", "load", "healthy"),
+        Task("fan", "rpm", "healthy"),
+        Task("actuator", "direction", "healthy"),
     )
 }
+LEARNABLE = (
+    "spectraquest by rpm",
+    "motors by rpm",
+    "gearbox by rpm",
+    "cwru_bearings by size",
+    "piston_pump by axis",
+)
+HARD = ("cavitation by rpm", "cwru_bearings by end", "motors by motor", "gearbox by load")
 
 
 @cache

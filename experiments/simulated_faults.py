@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import spearmanr
 
-from jaxpump.diagnosis.scores import balanced_accuracy
+from jaxpump.diagnosis.metrics import balanced_accuracy
 from jaxpump.fitting.from_simulation import fit_simulated
 from jaxpump.pump import (
     KINDS,

@@ -8,17 +8,17 @@ if TYPE_CHECKING:
     from jaxpump.data import read_dataset as read_dataset
     from jaxpump.data.domains import make_domains as make_domains
     from jaxpump.data.inspection import inspect as inspect
+    from jaxpump.diagnosis.model import Model as Model
     from jaxpump.errors import InputError as InputError
     from jaxpump.errors import JaxpumpError as JaxpumpError
     from jaxpump.errors import TrainingError as TrainingError
     from jaxpump.estimator import Classifier as Classifier
     from jaxpump.fitting.fit import fit as fit
     from jaxpump.fitting.from_simulation import fit_simulated as fit_simulated
-    from jaxpump.fitting.model import Model as Model
-    from jaxpump.fitting.model import load as load
     from jaxpump.fitting.split_windows import split_windows as split_windows
     from jaxpump.methods import Method as Method
     from jaxpump.signals import Recording as Recording
+    from jaxpump.store.run_folder import load as load
     from jaxpump.sweeps import compare as compare
     from jaxpump.sweeps import load_sweep as load_sweep
     from jaxpump.sweeps import sweep as sweep
@@ -31,7 +31,7 @@ _HOMES = {
     "InputError": "errors",
     "JaxpumpError": "errors",
     "Method": "methods",
-    "Model": "fitting.model",
+    "Model": "diagnosis.model",
     "ReadOptions": "data",
     "Recording": "signals",
     "TrainingError": "errors",
@@ -39,7 +39,7 @@ _HOMES = {
     "fit": "fitting.fit",
     "fit_simulated": "fitting.from_simulation",
     "inspect": "data.inspection",
-    "load": "fitting.model",
+    "load": "store.run_folder",
     "load_sweep": "sweeps",
     "make_domains": "data.domains",
     "read_dataset": "data",

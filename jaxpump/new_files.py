@@ -1,5 +1,6 @@
 """Write a set of files without harming what is already there."""
 
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,6 +9,28 @@ from secrets import token_hex
 
 from jaxpump.errors import InputError
 from jaxpump.names import listing
+
+REPORT_BEGINNING = r"<!doctype html>.*<title>[^<]* · jaxpump</title>"
+_BYTES_READ = 8192
+
+
+def begins_with(path: Path, pattern: str) -> bool:
+    """Whether `path` is a file whose start, read as text, matches the regex `pattern`."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        beginning = file.read(_BYTES_READ).decode(errors="replace")
+    return re.match(pattern, beginning, re.DOTALL) is not None
+
+
+def refuse_stranger(path: Path, beginning: str) -> None:
+    """Refuse, even under `force`, to replace a file that does not begin as jaxpump's own would."""
+    with writing_in(path.parent):
+        if path.is_file() and path.stat().st_size and not begins_with(path, beginning):
+            raise InputError(
+                f"{path} exists and is no earlier output of this command, so not even --force "
+                "replaces it. Move it, or choose another name."
+            )
 
 
 @contextmanager

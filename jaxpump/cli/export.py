@@ -20,13 +20,16 @@ def export(
     rpm: Annotated[
         float | None, Option(help="The device's speed, if --raw windows count revolutions.")
     ] = None,
+    machine: Annotated[
+        str | None, Option(help="The machine that the device watches, if the model knows several.")
+    ] = None,
     force: o.Force = False,
 ) -> None:
     """Write the model as ONNX, for a device that measures at the target's condition."""
-    from jaxpump.fitting.model import load
     from jaxpump.store.onnx_export import export_onnx
+    from jaxpump.store.run_folder import load
 
     model = load(run)
-    summary = export_onnx(model, out, force=force, source=source, raw=raw, rpm=rpm)
+    summary = export_onnx(model, out, force=force, source=source, raw=raw, rpm=rpm, machine=machine)
     mark = " It was fitted on SIMULATED recordings." if model.metrics["simulated"] else ""
     print(f"Wrote {out}: {summary}{mark}")

@@ -14,7 +14,7 @@ from jaxpump.cli.runtime import progress_bars
 if TYPE_CHECKING:
     from jaxpump.data import ReadOptions
     from jaxpump.data.domains import Domains
-    from jaxpump.fitting.model import Model
+    from jaxpump.diagnosis.model import Model
     from jaxpump.train import Config
 
 Out = Annotated[Path, Option(metavar="RUN", help="Folder for the checkpoint, report and metrics.")]

@@ -10,16 +10,28 @@ from typer import Argument, Exit, Option
 
 from jaxpump.cli import options as o
 from jaxpump.errors import InputError
+from jaxpump.new_files import REPORT_BEGINNING, new_files, refuse_stranger
 
 if TYPE_CHECKING:
-    from jaxpump.diagnosis.diagnoser import Diagnoser, Diagnosis
+    from jaxpump.diagnosis.diagnosis import Diagnosis
+    from jaxpump.diagnosis.model import Model
     from jaxpump.signals import Recording
 
     Result = tuple[Recording, Diagnosis]
 
 FAILED, ALARM, UNCERTAIN = 1, 3, 4
 """Exit statuses. Typer takes 2 for a wrong option."""
-_KEPT = ("file", "label", "uncertain", "deviation", "onset", "alarm", "machine", "time")
+_KEPT: tuple[str, ...] = (
+    "file",
+    "label",
+    "uncertain",
+    "deviation",
+    "onset",
+    "alarm",
+    "machine",
+    "time",
+)
+_KEPT += ("rpm", "indicator")
 
 Files = Annotated[
     list[Path],
@@ -28,6 +40,7 @@ Files = Annotated[
 Source = Annotated[
     str | None, Option(help="The source at whose condition the files were taken, such as rpm=900.")
 ]
+Machine = Annotated[str | None, Option(help="The machine, for files that do not name theirs.")]
 PerWindow = Annotated[bool, Option("--per-window", help="A row for each window.")]
 Trends = Annotated[bool, Option("--trends", help="A row for each machine, with trend and onset.")]
 AlarmExit = Annotated[
@@ -37,7 +50,7 @@ AlarmExit = Annotated[
     ),
 ]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Also write a report, as HTML.")]
-Force = Annotated[bool, Option("--force", help="Replace the file at --report.")]
+Force = Annotated[bool, Option("--force", help="Replace an earlier report.")]
 
 
 def predict(
@@ -53,6 +66,7 @@ def predict(
     pattern: o.Pattern = None,
     where: o.Where = None,
     source: Source = None,
+    machine: Machine = None,
     per_window: PerWindow = False,
     trends: Trends = False,
     alarm_exit: AlarmExit = False,
@@ -61,14 +75,13 @@ def predict(
 ) -> None:
     """Diagnose recordings, and print CSV. Files are read as in the fit, unless told otherwise."""
     from jaxpump.diagnosis.files import diagnose_all
-    from jaxpump.fitting.model import load
+    from jaxpump.store.run_folder import load
 
     if per_window and trends:
         raise InputError("--per-window and --trends print different tables. Give one of them.")
-    if report and (report.is_dir() or (report.exists() and not force)):
-        raise InputError(
-            f"{report} exists. Choose another --report, or replace a file with --force."
-        )
+    # A report that cannot be written must not silence an alarm.
+    if report and not alarm_exit:
+        _check_report(report, force=force)
     model = load(run)
     if model.spec is None:
         raise InputError(
@@ -88,6 +101,7 @@ def predict(
         files,
         where=where,
         source=source,
+        machine=machine,
         pattern=pattern,
         rate=rate,
         rpm=rpm,
@@ -99,7 +113,7 @@ def predict(
     )
     output = _Output(model, per_window=per_window, by_machine=trends)
     if report:
-        _write_report(report, model, output.printed(results), output.errors)
+        _write_report(report, model, output, results, force=force)
     else:
         deque(output.printed(results), maxlen=0)
     status = output.finish() * alarm_exit
@@ -109,7 +123,7 @@ def predict(
 class _Output:
     """Prints each result as it comes, and keeps only the little that trends need."""
 
-    def __init__(self, model: "Diagnoser", *, per_window: bool, by_machine: bool):
+    def __init__(self, model: "Model", *, per_window: bool, by_machine: bool):
         self.errors: list[str] = []
         self._model, self._per_window, self._by_machine = model, per_window, by_machine
         self._history: list[dict[str, Any]] = []
@@ -124,8 +138,7 @@ class _Output:
         header = [prediction_header(model, per_window=per_window)]
         for result in results:
             if isinstance(result, InputError):
-                print(f"Error: {result}", file=sys.stderr)
-                self.errors.append(str(result))
+                self.fail(result)
                 continue
             self._keep(result[1].row())
             if not self._by_machine:
@@ -135,6 +148,11 @@ class _Output:
                 sys.stdout.flush()
                 header = []
             yield result
+
+    def fail(self, error: InputError) -> None:
+        """Print an error that does not stop the rest."""
+        print(f"Error: {error}", file=sys.stderr)
+        self.errors.append(str(error))
 
     def finish(self) -> int:
         """Print the trends, and give the exit status that the diagnoses call for."""
@@ -152,6 +170,8 @@ class _Output:
             # Only a later recording of the same machine can clear an alarm.
             ordered = trend.machine and all(row["time"] for row in trend.rows)
             self._statuses.update(map(_status, [trend.latest] if ordered else trend.rows))
+            if trend.machine and trend.intermittent:
+                self._statuses.add(UNCERTAIN)
         return min(self._statuses - {0}, default=0)
 
     def _keep(self, row: dict[str, Any]) -> None:
@@ -165,18 +185,32 @@ def _status(row: Mapping[str, Any]) -> int:
     return ALARM if row["alarm"] else UNCERTAIN if row["uncertain"] else 0
 
 
+def _check_report(path: Path, *, force: bool) -> None:
+    refuse_stranger(path, REPORT_BEGINNING)
+    if path.is_dir() or (path.exists() and not force):
+        raise InputError(f"{path} exists. Choose another --report, or replace a file with --force.")
+
+
 def _write_report(
-    path: Path, model: "Diagnoser", results: "Iterator[Result]", errors: list[str]
+    path: Path,
+    model: "Model",
+    output: _Output,
+    results: "Iterable[Result | InputError]",
+    *,
+    force: bool,
 ) -> None:
-    from jaxpump.new_files import new_files
     from jaxpump.report.page import diagnoses_page
 
-    page = diagnoses_page(model, results, failed=errors)
-    with new_files(path.parent, [path.name], force=True) as scratch:
-        (scratch / path.name).write_text(page, encoding="utf-8")
+    page = diagnoses_page(model, output.printed(results), failed=output.errors)
+    try:
+        _check_report(path, force=force)
+        with new_files(path.parent, [path.name], force=True) as scratch:
+            (scratch / path.name).write_text(page, encoding="utf-8")
+    except InputError as error:
+        output.fail(error)
 
 
-def _state_assumptions(model: "Diagnoser", rate: float | None, rpm: float | None) -> None:
+def _state_assumptions(model: "Model", rate: float | None, rpm: float | None) -> None:
     if model.caveat:
         print(f"Note: {model.caveat}", file=sys.stderr)
     for option, given, usual, unit in (

@@ -176,7 +176,7 @@ def soft_labels(
     force: Force = False,
 ) -> None:
     """Compute soft labels from simulated pressure, as a matrix for fit --soft-labels."""
-    from jaxpump.new_files import new_files
+    from jaxpump.new_files import new_files, refuse_stranger
     from jaxpump.pump.soft_labels import exported_waveforms, matrix_csv, simulated_waveforms
 
     def speed() -> float:
@@ -198,6 +198,7 @@ def soft_labels(
     if out is None:
         echo(text, nl=False)
         return
+    refuse_stranger(out, '"?simulated (at|by) ')
     with new_files(out.parent, [out.name], force=force) as scratch:
         (scratch / out.name).write_text(text, encoding="utf-8")
     echo(f"Wrote soft labels {waveforms.origin} to {out}")

@@ -38,6 +38,12 @@ class Entry:
             fields["time"] = f"{fields.pop('date')} {fields['time']}"
         conditions = [key for key in fields if key not in {*READING_FIELDS, label}]
         with naming(self.origin):
+            for file in filter(None, (self.path, self.tach_file)):
+                if not file.is_file():
+                    name = self.name if file is self.path else file.name
+                    raise InputError(
+                        f"'{name}' is not a file. Give paths from the manifest's folder."
+                    )
             if options.label and label not in self.fields:
                 raise InputError(f"--label '{options.label}' is none of {listing(self.fields)}.")
             for key in conditions:

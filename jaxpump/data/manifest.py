@@ -171,6 +171,7 @@ def _finder(base: Path) -> Callable[[str], Path]:
         for start in range(len(parts) if written.drive else 1):
             if file := follow(parts[start:]):
                 return file
-        raise InputError(f"'{text}' is not a file. Give paths from the manifest's folder.")
+        # Reading it is an error, which leaves the other rows usable.
+        return base.joinpath(*parts)
 
     return find

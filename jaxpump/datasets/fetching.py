@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import math
+import re
 import shutil
 import time
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from jaxpump.datasets.catalogue import RIGS, PinnedFile, pinned_files
 from jaxpump.datasets.folders import data_home
 from jaxpump.errors import InputError, JaxpumpError
 from jaxpump.names import listing
-from jaxpump.new_files import new_files
+from jaxpump.new_files import new_files, refuse_stranger
 
 if TYPE_CHECKING:
     from requests import Response, Session
@@ -41,7 +42,7 @@ def download(
     Args:
         name: One of `RIGS`.
         out: The rig's folder; by default `data_home() / name`.
-        force: Replace files of the same names that are already there.
+        force: Replace an earlier download.
         mirror: A server that has the files at `MIRROR/owner/repository/commit/path`.
         progress: Takes the stage, and how many of its files are done, of how many.
     """
@@ -53,6 +54,8 @@ def download(
     made, is_labelled = [str(row["file"]) for row in rows], "label" in rows[0]
     base = f"{(mirror or GITHUB).rstrip('/')}/{rig.repository}/{rig.commit}"
     kept = out / ".jaxpump-download"
+    if is_labelled:
+        refuse_stranger(out / "manifest.csv", re.escape(f"{','.join(rows[0])}\n{made[0]},"))
     with new_files(out, made + ["manifest.csv"] * is_labelled, force=force) as scratch:
         _fetch_all(base, pinned, kept, progress)
         for done, (file, own) in enumerate(zip(pinned, made, strict=True), 1):

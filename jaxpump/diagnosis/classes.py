@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from jaxpump.errors import InputError
-from jaxpump.names import canonical, listing
-
-HEALTHY_NAMES = ("healthy", "health", "normal", "good", "ok", "baseline", "n", "h")
+from jaxpump.names import HEALTHY_NAMES, canonical, listing
 
 
 def healthy_class(classes: Sequence[Any], name: Any = None) -> int | None:

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxpump.diagnosis.reading import Reading
+
 
 class Leak(NamedTuple):
     """An estimated leak flow and the ends of its 90 % interval, in L/min."""
@@ -38,6 +40,8 @@ class Diagnosis(NamedTuple):
         time: When its file began.
         domain: The index of the domain at which it was diagnosed.
         rpm: The shaft speed that was used, if any.
+        indicator: The one that is furthest from healthy, with its value and the healthy one.
+        window: A typical window of the recording, or of its part in alarm.
     """
 
     name: str
@@ -58,26 +62,26 @@ class Diagnosis(NamedTuple):
     time: datetime | None = None
     domain: int = -1
     rpm: float | None = None
+    indicator: Reading | None = None
+    window: np.ndarray | None = None
 
     def row(self) -> dict[str, Any]:
         """The verdict as JSON data, without what it holds for each window."""
-        keys = (
-            "label",
-            "confidence",
-            "uncertain",
-            "reason",
-            "novelty",
-            "deviation",
-            "onset",
-            "alarm",
-        )
         return {
             "file": self.name,
-            **{key: getattr(self, key) for key in keys},
+            "label": self.label,
+            "confidence": self.confidence,
+            "uncertain": self.uncertain,
+            "reason": self.reason,
+            "novelty": self.novelty,
+            "deviation": self.deviation,
+            "onset": self.onset,
+            "alarm": self.alarm,
             "windows": len(self.probs),
             "leak": self.leak and list(self.leak),
             "domain": self.domain,
             "rpm": self.rpm,
             "machine": self.machine,
             "time": self.time and self.time.isoformat(),
+            "indicator": self.indicator and self.indicator._asdict(),
         }

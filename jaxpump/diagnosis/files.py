@@ -10,17 +10,19 @@ from jaxpump.data.dataset import list_dataset
 from jaxpump.data.entries import Entry
 from jaxpump.data.manifest import is_manifest
 from jaxpump.data.messages import naming
-from jaxpump.diagnosis.diagnoser import Diagnoser, Diagnosis
+from jaxpump.diagnosis.diagnosis import Diagnosis
+from jaxpump.diagnosis.model import Model
 from jaxpump.errors import InputError
 from jaxpump.signals import Recording
 
 
 def diagnose_all(
-    model: Diagnoser,
+    model: Model,
     paths: Iterable[Path],
     *,
     where: str | None = None,
     source: str | None = None,
+    machine: str | None = None,
     **options: Any,
 ) -> Iterator[tuple[Recording, Diagnosis] | InputError]:
     """Each recording with its diagnosis, or the error that it gave. The rest go on regardless.
@@ -29,7 +31,8 @@ def diagnose_all(
         model: A model that was fitted on recordings.
         paths: Recordings, manifests and the folders that `read_dataset` takes.
         where: Keeps the recordings of a data set that match, such as `cooler=3`.
-        source: As for `Diagnoser.diagnose`.
+        source: As for `Model.diagnose`.
+        machine: Likewise.
         **options: `ReadOptions` that differ from the fit's.
     """
     given = ReadOptions(**{name: value for name, value in options.items() if value is not None})
@@ -45,7 +48,7 @@ def diagnose_all(
         for item in items:
             try:
                 recording = item if isinstance(item, Recording) else model.read(item, **options)
-                yield recording, model.diagnose(recording, source=source)
+                yield recording, model.diagnose(recording, source=source, machine=machine)
             except InputError as error:
                 yield error
 
@@ -64,7 +67,9 @@ def _listed(
     """What `path` holds. Files are left unread, so that a large data set takes little memory."""
     if not (path.is_dir() or is_manifest(path)):
         return [path]
-    options = replace(given, signal=given.signal or fitted.signal)
+    options = replace(
+        given, signal=given.signal or fitted.signal, label=given.label or fitted.label
+    )
     return list_dataset(path, options, usual_pattern=fitted.pattern)
 
 

@@ -1,4 +1,4 @@
-"""How far windows deviate from the healthy machine's, at any speed.
+"""How far windows deviate from the healthy machine's, by named indicators of each sensor.
 
 Prediction is written against an array namespace `xp`, so that an export can trace it.
 """
@@ -8,206 +8,238 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxpump.data.conditions import conditions_of, matches
-from jaxpump.diagnosis.discriminant import Reader
-from jaxpump.signals import Recording
+from jaxpump.data.conditions import covers
+from jaxpump.diagnosis.checks import Scores
+from jaxpump.diagnosis.features import Feature
+from jaxpump.diagnosis.speed import kriging
 from jaxpump.signals.fused import Array
 
 ABNORMAL = "abnormal"
-MEAN = "mean"
-"""The `Reader.transform` that gives each channel's mean."""
-
-# The variogram over speed: smoother than a random walk, with a part that no nearness removes.
-_EXPONENT = 1.5
-_NUGGET = 0.15
+WILD_LEVEL = 4
+"""A signal this many times larger or smaller than expected suggests a wrong gain or unit."""
+# Two takes at one speed differ about as much as two speeds that are 5 % apart.
+_NUGGET = 0.01
 # The odds of `abnormal` are the deviation to this power, which suits how healthy ones scatter.
 _STEEPNESS = 8
 # A sensor that never moved in training would otherwise give infinity.
 _MOST_DEVIATION = 1e6
 
 
-class Gauge(NamedTuple):
-    """One measure of deviation, on the values from `start` to `stop`.
+class Indicator(NamedTuple):
+    """One measure of each sensor's deviation.
 
     Attributes:
         name: What reports call it.
-        start: Its first point among the values that the readers give.
-        stop: The point after its last.
-        norm: How scores are pooled: by their `mean`, `rms` or `peak` magnitude, or highest `rise`.
-        limit: The pooled score at which it raises an alarm.
+        features: What it reads of a window.
+        norm: How its standard scores are pooled: by their `mean` or `rms` size, or highest `rise`.
     """
 
     name: str
-    start: int
-    stop: int
+    features: Sequence[Feature]
     norm: str
-    limit: float
 
-    def __call__(self, xp: Any, scores: Array) -> Array:
-        """The deviation `[n]`, from standard scores `[n, points, channels]`."""
-        own = scores[:, self.start : self.stop]
+    def read(self, xp: Any, windows: Array) -> Array:
+        """`[n, points, channels]`."""
+        parts = []
+        for feature in self.features:
+            values = feature(xp, windows)
+            # A feature's spectrum starts with the mean, which has another unit.
+            parts.append(values[:, 1:] if feature.transform == "spectrum" else values)
+        return xp.concatenate(parts, axis=1)
+
+    def pool(self, xp: Any, scores: Array) -> Array:
+        """From standard scores `[n, points, channels]` to `[n, channels]`."""
         if self.norm == "mean":
-            return xp.abs(own).mean(axis=(1, 2)) / self.limit
+            return xp.abs(scores).mean(axis=1)
         if self.norm == "rms":
-            return xp.sqrt((own * own).mean(axis=(1, 2))) / self.limit
-        return (xp.abs(own) if self.norm == "peak" else own).max(axis=(1, 2)) / self.limit
+            return xp.sqrt((scores * scores).mean(axis=1))
+        return scores.max(axis=1)
 
 
-class SpeedCurve(NamedTuple):
-    """The healthy values at one condition, interpolated over speed by ordinary kriging.
+class Expectation(NamedTuple):
+    """A machine's healthy values. A reference is their mean at one speed in one regime.
+
+    A regime is a set of stated conditions other than the speed. Points are those of all the
+    indicators' values, end to end.
 
     Attributes:
-        speeds: Those that were recorded, in units of `Health.spacing`, `[k]`.
-        centres: The mean values at each, less the common slope, `[k, points, channels]`.
-        solver: The inverse of the kriging system, `[k + 1, k + 1]`.
-        reach: Speeds further apart than this are no less alike than those this far apart.
+        regime_of: The index of each reference's regime, `[references]`.
+        rpm: Each reference's speed, or zeros if one is unknown, `[references]`.
+        means: `[references, points, channels]`.
+        slope: Their change with the log of the speed, `[points, channels]`.
+        within: The variance of a window about its reference, `[points, channels]`.
     """
 
-    speeds: np.ndarray
-    centres: np.ndarray
-    solver: np.ndarray
-    reach: float
+    regime_of: np.ndarray
+    rpm: np.ndarray
+    means: np.ndarray
+    slope: np.ndarray
+    within: np.ndarray
 
-    @classmethod
-    def through(cls, speeds: np.ndarray, centres: np.ndarray, reach: float) -> "SpeedCurve":
-        """The curve that passes near `centres` at `speeds`."""
-        apart = _variogram(np, speeds[:, None] - speeds, reach) * (1 - np.eye(len(speeds)))
-        system = np.pad(apart, (0, 1), constant_values=1)
-        system[-1, -1] = 0
-        solver = np.linalg.inv(system).astype(np.float32)
-        return cls(speeds.astype(np.float32), centres.astype(np.float32), solver, reach)
+    def at(self, xp: Any, rpm: Array, regime: int) -> tuple[Array, Array]:
+        """The values `[n, points, channels]` at `rpm`, and their kriging variance `[n, 1, 1]`."""
+        known, means = self.rpm[self.regime_of == regime], self.means[self.regime_of == regime]
+        weights, variance = kriging(xp, known, rpm, _NUGGET)
+        values = (weights @ means.reshape(len(known), -1)).reshape(-1, *means.shape[1:])
+        beyond = xp.log1p(rpm) - (weights * np.log1p(known)).sum(axis=1)
+        return values + beyond[:, None, None] * self.slope, variance[:, None, None]
 
-    def at(self, xp: Any, speeds: Array) -> tuple[Array, Array]:
-        """The values `[n, points, channels]` at `speeds`, and their relative variance `[n]`."""
-        apart = _variogram(xp, speeds[:, None] - self.speeds, self.reach)
-        given = xp.concatenate([apart, 0 * apart[:, :1] + 1], axis=1)
-        weights = given @ self.solver
-        values = weights[:, :-1] @ self.centres.reshape(len(self.speeds), -1)
-        return values.reshape(-1, *self.centres.shape[1:]), (weights * given).sum(axis=1)
+    def nearest(
+        self, xp: Any, values: Array, rpm: Array, regimes: Sequence[int]
+    ) -> tuple[Array, Array, Array]:
+        """What `at` gives in the nearest of `regimes` to each window, and which that is, `[n]`."""
+        expected, variances = zip(*(self.at(xp, rpm, regime) for regime in regimes), strict=True)
+        misfits = [(xp.abs(values - each) / self.within**0.5).sum(axis=(1, 2)) for each in expected]
+        chosen = (-xp.stack(misfits, axis=1)).argmax(axis=1)
+        return _pick(xp, chosen, expected), _pick(xp, chosen, variances), chosen
+
+
+class HealthyMachine(NamedTuple):
+    """What to expect of one machine, and how much that may vary.
+
+    Attributes:
+        regimes: The conditions that tell them apart.
+        expectation: Its healthy values.
+        by_speed: The variance that a speed adds, for each unit of the kriging variance.
+        by_regime: The variance that a new regime adds.
+        limits: Of the pooled scores, `[regimes, indicators, channels]`; infinite if not watched.
+    """
+
+    regimes: Sequence[Mapping[str, str]]
+    expectation: Expectation
+    by_speed: np.ndarray
+    by_regime: np.ndarray
+    limits: np.ndarray
+
+
+class Departure(NamedTuple):
+    """Windows against the healthy machine.
+
+    Attributes:
+        values: For each indicator, `[n, points, channels]`.
+        expected: The same of the healthy machine.
+        standard_scores: Their difference in standard deviations, likewise.
+        deviations: `[n, indicators, channels]`, where 1 is the limit.
+    """
+
+    values: Sequence[Array]
+    expected: Sequence[Array]
+    standard_scores: Sequence[Array]
+    deviations: Array
+
+
+class Yardstick(NamedTuple):
+    """The part of `Health` that one recording is measured against.
+
+    Attributes:
+        indicators: What is measured.
+        machine: Its own, or else several together.
+        regimes: Those that it may be in. The nearest counts.
+        new_regime: It is in none of them, so more is allowed.
+        own_machine: The model knows which machine this is.
+        usual_rpm: The speed of windows that come without one.
+    """
+
+    indicators: Sequence[Indicator]
+    machine: HealthyMachine
+    regimes: Sequence[int]
+    new_regime: bool
+    own_machine: bool
+    usual_rpm: float
+
+    @property
+    def follows_speed(self) -> bool:
+        """Whether what it expects depends on the speed."""
+        return bool(self.machine.by_speed.any())
+
+    def compare(self, xp: Any, windows: Array, rpm: Array | None) -> Departure:
+        """`rpm` is `[n]`."""
+        parts = [indicator.read(xp, windows) for indicator in self.indicators]
+        values = xp.concatenate(parts, axis=1)
+        if rpm is None or not self.follows_speed:
+            rpm = 0 * values[:, 0, 0] + self.usual_rpm
+        _, expectation, by_speed, by_regime, limits = self.machine
+        expected, doubt, chosen = expectation.nearest(xp, values, rpm, self.regimes)
+        variance = expectation.within + doubt * by_speed + (by_regime if self.new_regime else 0)
+        sizes = [part.shape[1] for part in parts]
+        scores = split_points((values - expected) / xp.sqrt(variance), sizes)
+        pooled = [each.pool(xp, own) for each, own in zip(self.indicators, scores, strict=True)]
+        deviations = xp.stack(pooled, axis=1) / _pick(xp, chosen, limits[list(self.regimes)])
+        return Departure(parts, split_points(expected, sizes), scores, deviations)
+
+    def measure(self, xp: Any, windows: Array, rpm: Array | None) -> tuple[Array, Scores]:
+        """Each window's deviation `[n]`, and whether a mere change of gain would explain it."""
+        found = self.compare(xp, windows, rpm)
+        deviation = xp.minimum(found.deviations.max(axis=(1, 2)), _MOST_DEVIATION)
+        names = [indicator.name for indicator in self.indicators]
+        if "RMS" not in names:
+            return deviation, {}
+        rms, spectrum = names.index("RMS"), names.index("spectrum")
+        factor = xp.exp(xp.abs(found.values[rms] - found.expected[rms]))[:, 0]
+        wild = xp.minimum(factor / WILD_LEVEL, found.deviations[:, rms])
+        # Only the spectrum's first feature depends on the gain.
+        first, sizes = (
+            self.indicators[spectrum].features[0],
+            xp.abs(found.standard_scores[spectrum]),
+        )
+        share = sizes[:, first.stop - first.start :].mean(axis=1) / (sizes.mean(axis=1) + 1e-6)
+        same_shape = 1 / (share * found.deviations[:, spectrum] + 1e-6)
+        return deviation, {"unusual level": xp.minimum(wild, same_shape).max(axis=1, keepdims=True)}
 
 
 class Health(NamedTuple):
-    """The healthy machine: what to expect of its windows, and how much they vary.
-
-    The arrays are `[points, channels]` of the readers' values, unless they say otherwise.
+    """The healthy class, machine by machine.
 
     Attributes:
-        label: The index of the healthy class.
-        readers: What is read of a window; their values are laid end to end.
-        gauges: The deviation is the largest of theirs.
-        curves: One for each machine or condition other than speed. The nearest counts.
-        others: Further healthy values that may be the nearest, `[k, points, channels]`.
-        slope: The change with the log of the speed that all curves share.
-        spacing: The unit of the curves' speeds, in rpm; zero if the speed is not followed.
-        within: The variance at one condition.
-        by_speed: The variance that a speed adds, for each unit of a curve's relative variance.
-        by_condition: The variance that any other new condition adds.
-        conditions: Those that tell the curves apart, for each curve.
-        least_newness: The share of `by_condition` that applies at one of `conditions`.
-        newness: The share of `by_condition` that applies in each domain, `[domains]`.
+        label: Its index.
+        indicators: What is measured of each sensor.
+        names: Of the machines that are each measured against their own recordings alone.
+        machines: Those, and last a few of them together, for any other.
+        domains: The conditions of each, which hold where a recording states none.
+        new_regimes: Whether each is a new regime, where a recording does not say.
         usual_rpm: Each domain's speed, for windows that come without one, `[domains]`.
     """
 
     label: int
-    readers: Sequence[Reader]
-    gauges: Sequence[Gauge]
-    curves: Sequence[SpeedCurve]
-    others: np.ndarray
-    slope: np.ndarray
-    spacing: float
-    within: np.ndarray
-    by_speed: np.ndarray
-    by_condition: np.ndarray
-    conditions: Sequence[Mapping[str, str]]
-    least_newness: float
-    newness: np.ndarray
+    indicators: Sequence[Indicator]
+    names: Sequence[str]
+    machines: Sequence[HealthyMachine]
+    domains: Sequence[Mapping[str, str]]
+    new_regimes: np.ndarray
     usual_rpm: np.ndarray
 
-    def newness_of(self, recording: Recording) -> float | None:
-        """The share of `by_condition` for it, if it states the conditions that the curves do."""
-        keys = set().union(*self.conditions)
-        if not (keys and keys <= conditions_of(recording).keys()):
-            return None
-        return self.least_newness if any(matches(recording, c) for c in self.conditions) else 1.0
-
-    def for_recording(self, recording: Recording) -> "Health":
-        """With the `newness` and the curves that its own conditions call for, if it states them."""
-        if (newness := self.newness_of(recording)) is None:
-            return self
-        pairs = zip(self.curves, self.conditions, strict=True)
-        own = [curve for curve, conditions in pairs if matches(recording, conditions)]
-        return self._replace(curves=own or self.curves, newness=np.full_like(self.newness, newness))
-
-    def deviations(self, xp: Any, windows: Array, domain: int, rpm: Array | None = None) -> Array:
-        """Each window's deviation `[n]`, where 1 is the alarm limit. `rpm` is `[n]`."""
-        scores = self._compare(xp, windows, domain, rpm)[1]
-        each = xp.stack([gauge(xp, scores) for gauge in self.gauges], axis=1)
-        return xp.minimum(each.max(axis=1), _MOST_DEVIATION)
-
-    def departures(
-        self, windows: np.ndarray, domain: int, rpm: Any = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The healthy window that is expected, and the median standard score of `windows`.
-
-        Both are `[points, channels]`, and NaN at points that are not compared as they are.
-        """
-        rpm = None if rpm is None else np.broadcast_to(rpm, len(windows))
-        found = np.median(self._compare(np, windows, domain, rpm), axis=1)
-        placed, first = np.full((2, *windows.shape[1:]), np.nan), 0
-        for reader in self.readers:
-            count = read_values(np, [reader], windows[:1]).shape[1]
-            if reader.transform in ("", MEAN):
-                own = np.repeat(
-                    found[:, first : first + count], (reader.stop - reader.start) // count, 1
-                )
-                placed[:, reader.start : reader.start + own.shape[1]] = own
-            first += count
-        return placed[0], placed[1]
-
-    def nearest(
-        self, xp: Any, values: Array, rpm: Array, newness: float
-    ) -> tuple[Array, Array, Array]:
-        """The healthy values nearest to `values`, their variance, and the speed's part in it."""
-        speeds, shift = 0 * rpm, 0
-        if self.spacing:
-            speeds = rpm / self.spacing
-            shift = xp.log(speeds)[:, None, None] * self.slope
-        centres, doubts = zip(*(curve.at(xp, speeds) for curve in self.curves), strict=True)
-        doubt = xp.stack(doubts, axis=1).min(axis=1)
-        variance = self.within + newness * self.by_condition + doubt[:, None, None] * self.by_speed
-        best = centres[0] + shift
-        for other in (*(centre + shift for centre in centres[1:]), *self.others):
-            gain = ((values - best) ** 2 - (values - other) ** 2) / variance
-            best = xp.where(gain.sum(axis=(1, 2))[:, None, None] > 0, other, best)
-        return best, variance, doubt
-
-    def _compare(
-        self, xp: Any, windows: Array, domain: int, rpm: Array | None
-    ) -> tuple[Array, Array]:
-        values = read_values(xp, self.readers, windows)
-        if rpm is None:
-            rpm = 0 * values[:, 0, 0] + float(self.usual_rpm[domain])
-        expected, variance, _ = self.nearest(xp, values, rpm, float(self.newness[domain]))
-        return expected, (values - expected) / xp.sqrt(variance)
+    def yardstick(self, domain: int, conditions: Mapping[str, str]) -> Yardstick:
+        """For a recording in `domain` that states `conditions`, which may name its `machine`."""
+        conditions = {**self.domains[domain], **conditions}
+        name = conditions.get("machine")
+        own = name in self.names or not self.names or (name is None and len(self.names) == 1)
+        machine = self.machines[self.names.index(name) if name in self.names else -1]
+        stated = conditions.keys() & set().union(*machine.regimes)
+        regimes = [
+            index
+            for index, regime in enumerate(machine.regimes)
+            if all(covers(conditions[key], regime.get(key, "")) for key in stated)
+        ]
+        new = not regimes if stated else bool(self.new_regimes[domain])
+        regimes = regimes or list(range(len(machine.regimes)))
+        return Yardstick(self.indicators, machine, regimes, new, own, float(self.usual_rpm[domain]))
 
 
-def read_values(xp: Any, readers: Sequence[Reader], windows: Array) -> Array:
-    """What `readers` give of `windows`, end to end: `[n, points, channels]`."""
+def split_points(values: Array, sizes: Sequence[int]) -> list[Array]:
+    """`[n, points, channels]` in consecutive pieces with so many points."""
+    ends = np.cumsum(sizes).tolist()
+    return [values[:, end - size : end] for size, end in zip(sizes, ends, strict=True)]
 
-    def read(reader: Reader) -> Array:
-        if reader.transform == MEAN:
-            return windows[:, reader.start : reader.stop].mean(axis=1, keepdims=True)
-        # A reader's spectrum starts with the mean, which has another unit.
-        return reader(xp, windows)[:, int(reader.transform == "spectrum") :]
 
-    return xp.concatenate([read(reader) for reader in readers], axis=1)
+def _pick(xp: Any, chosen: Array, options: Any) -> Array:
+    """For each window, the one of `options`, each `[n or none, a, b]`, whose index is `chosen`."""
+    picked = options[0]
+    for index, option in enumerate(options[1:], 1):
+        picked = xp.where((chosen == index)[:, None, None], option, picked)
+    return picked
 
 
 def health_probabilities(xp: Any, deviations: Array) -> Array:
     """Of the healthy class and of `abnormal`, `[n, 2]`. They are equal at the alarm limit."""
     odds = xp.exp(_STEEPNESS * xp.log(xp.clip(deviations, 1e-3, 1e3)))
     return xp.stack([1 / (1 + odds), odds / (1 + odds)], axis=1)
-
-
-def _variogram(xp: Any, apart: Array, reach: float) -> Array:
-    return xp.exp(_EXPONENT * xp.log(xp.clip(xp.abs(apart), 1e-12, reach))) + _NUGGET

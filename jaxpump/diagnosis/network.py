@@ -5,16 +5,35 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxpump.diagnosis.scaling import Scaling
+from jaxpump.diagnosis.lda import softmax
 from jaxpump.models import Network
 from jaxpump.models.convolution.tiles import convolve_by_tiles
 from jaxpump.models.forward import extract, head_logits
 from jaxpump.signals.fused import Array
 
-NETWORK = "network"
 _LEAST_PROBABILITY = 1e-30
 # One small, fixed batch compiles once, and keeps the activations of long windows small.
 _BATCH = 16
+
+
+class Scaling(NamedTuple):
+    """The network's preprocessing: `clip((window - centre) / scale, -limit, limit)`.
+
+    Attributes:
+        centres: `[domains, points or 1, channels]`.
+        scale: `[points or 1, channels]`. Points of a window past a longer one are not read.
+        limit: Largest magnitude that the network sees.
+    """
+
+    centres: np.ndarray
+    scale: np.ndarray
+    limit: np.ndarray
+
+    def apply(self, windows: Array, domain: int = -1, xp: Any = np) -> Array:
+        """Scale windows that were measured in `domain`, by default the last."""
+        if len(self.scale) > 1:
+            windows = windows[:, : len(self.scale)]
+        return xp.clip((windows - self.centres[domain]) / self.scale, -self.limit, self.limit)
 
 
 class TrainedNetwork(NamedTuple):
@@ -37,16 +56,14 @@ class TrainedNetwork(NamedTuple):
     @property
     def name(self) -> str:
         """What reports call it."""
-        return NETWORK
+        return "network"
 
     def features(self, xp: Any, windows: Array, domain: int) -> Array:
         """The extractor's output `[n, features]`."""
         x = self.scaling.apply(windows, domain, xp)
         if xp is not np:
             return self._extract(xp, x)
-        padded = np.pad(x, ((0, -len(x) % _BATCH), (0, 0), (0, 0)))
-        size = _BATCH * (1 + (1 << 12) // x[0].size if isinstance(self.extractor, Network) else 1)
-        batches = np.split(padded, range(size, len(padded), size))
+        batches = np.split(np.pad(x, ((0, -len(x) % _BATCH), (0, 0), (0, 0))), -(-len(x) // _BATCH))
         return np.concatenate([self._extract(np, batch) for batch in batches])[: len(x)]
 
     def logits(self, xp: Any, windows: Array, domain: int) -> Array:
@@ -64,12 +81,6 @@ class TrainedNetwork(NamedTuple):
         # An export has its own operator for a convolution.
         convolve = getattr(xp, "convolve_blocks", convolve_by_tiles)
         return extract(xp, self.extractor, {"params": params, **self.statistics}, x, convolve)
-
-
-def softmax(xp: Any, logits: Array) -> Array:
-    """Over the last axis."""
-    weights = xp.exp(logits - logits.max(axis=-1, keepdims=True))
-    return weights / weights.sum(axis=-1, keepdims=True)
 
 
 def log_probs(xp: Any, probs: Array) -> Array:

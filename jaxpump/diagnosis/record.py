@@ -29,3 +29,8 @@ class Record(NamedTuple):
     feature_domains: np.ndarray
     feature_labels: np.ndarray
     typical_windows: Mapping[str, np.ndarray] = {}
+
+
+def typical_window(windows: np.ndarray, *, fixed_points: bool) -> np.ndarray:
+    """The median of `windows`, or one from the middle where their phases differ."""
+    return np.median(windows, axis=0) if fixed_points else windows[len(windows) // 2]

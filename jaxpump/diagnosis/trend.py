@@ -1,24 +1,27 @@
 """How each machine has changed over many recordings."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from itertools import groupby
 from math import erfc
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxpump.diagnosis.onset import last_change
+from jaxpump.diagnosis.speed import SAME_SPEED
 from jaxpump.names import natural_key
 
 Row = Mapping[str, Any]
 """A `Diagnosis.row`."""
 
-_LEAST_RECORDINGS = 4
-_MOST_POINTS = 200
+# No order of fewer recordings is significant.
+_LEAST_RECORDINGS = 5
 _SIGNIFICANCE = 0.05
+_MOST_POINTS = 200
 # A steadier rise than chance is still no trend unless it amounts to this factor in all.
 _LEAST_CHANGE = 1.2
-_EPOCH = datetime(2000, 1, 1)
+_RECENT_RECORDINGS = 12
 
 
 class Trend(NamedTuple):
@@ -27,9 +30,8 @@ class Trend(NamedTuple):
     Attributes:
         machine: Its name; empty for recordings that name none.
         rows: Its diagnoses in order of time, or as they were given if one has no time.
-        direction: Of the deviation, since the onset if that leaves four recordings: `rising`,
-            `falling` or `steady`. Empty with fewer than four in all.
-        doubling_days: The days in which a rising deviation doubles, if times are known.
+        direction: `rising`, `intermittent`, `falling` or `steady`; empty with too few recordings.
+        doubling_days: Those in which a growing fault doubles its size, if times are known.
         onset: The row with which the present alarm began; `None` if the latest is no alarm.
     """
 
@@ -38,6 +40,12 @@ class Trend(NamedTuple):
     direction: str
     doubling_days: float | None
     onset: Row | None
+
+    @property
+    def intermittent(self) -> bool:
+        """Whether an alarm has lately ended and come back."""
+        alarms = [bool(row.get("alarm")) for row in self.rows[-_RECENT_RECORDINGS:]]
+        return sum(alarm for alarm, _ in groupby(alarms)) > 1
 
     @property
     def latest(self) -> Row:
@@ -72,46 +80,75 @@ def trends(rows: Iterable[Row]) -> list[Trend]:
     return sorted(found, key=lambda trend: (not trend.alarm, natural_key(trend.machine)))
 
 
+def moment(row: Row) -> datetime:
+    """When a recording began. One without a zone is taken as UTC, and one without a time first."""
+    time = datetime.fromisoformat(row["time"]) if row.get("time") else datetime.min
+    return time.replace(tzinfo=time.tzinfo or UTC)
+
+
 def _trend(machine: str, rows: list[Row]) -> Trend:
     timed = all(row.get("time") for row in rows)
-    rows = sorted(rows, key=_day) if timed else rows
+    rows = sorted(rows, key=moment) if timed else rows
+    days = [(moment(row) - moment(rows[0])) / timedelta(days=1) for row in rows]
+    x = np.array(days if timed else range(len(rows)), float)
+    deviations = np.array([row.get("deviation") for row in rows], float)
     alarms = np.array([bool(row.get("alarm")) for row in rows])
-    first = last_change(alarms) if alarms[-1] else len(rows)
-    onset = rows[first] if alarms[-1] else None
-    # A long healthy past would hide how fast a fault is growing now.
-    recent = first if len(rows) - first >= _LEAST_RECORDINGS else 0
-    points = [
-        (_day(row) if timed else index, np.log(max(row["deviation"], 1e-6)))
-        for index, row in enumerate(rows[recent:])
-        if row.get("deviation") is not None
-    ]
-    if len(points) < _LEAST_RECORDINGS:
-        return Trend(machine, rows, "", None, onset)
-    slope = _slope(np.array(points))
-    direction = "rising" if slope > 0 else "falling" if slope < 0 else "steady"
-    doubling = float(np.log(2) / slope) if timed and slope > 0 else None
-    return Trend(machine, rows, direction, doubling, onset)
-
-
-def _day(row: Row) -> float:
-    """A time without a zone is taken as UTC, so that any two can be compared."""
-    time = datetime.fromisoformat(row["time"])
-    since = time.replace(tzinfo=None) - _EPOCH - (time.utcoffset() or timedelta())
-    return since / timedelta(days=1)
-
-
-def _slope(points: np.ndarray) -> float:
-    """The median slope between `points`, `[n, 2]`, or zero if it is slight or could be chance."""
-    groups = np.array_split(points, min(len(points), _MOST_POINTS))
-    x, y = np.transpose([np.median(group, axis=0) for group in groups])
-    first, second = np.triu_indices(count := len(x), 1)
-    run, rise = x[second] - x[first], y[second] - y[first]
-    if not (run > 0).any():
-        return 0.0
-    # The Mann-Kendall test, one-sided, and Sen's slope.
-    spread = np.sqrt(count * (count - 1) * (2 * count + 5) / 18)
-    chance = erfc((abs(np.sign(run * rise).sum()) - 1) / spread / np.sqrt(2)) / 2
-    slope = float(np.median(rise[run > 0] / run[run > 0]))
+    sizes, onset = np.full(len(rows), np.nan), None
+    if alarms[-1]:
+        first = last_change(alarms)
+        sizes[first:], onset = [_size(row, rows[-1]) for row in rows[first:]], rows[first]
+        # A long healthy past would hide that a fault is growing now.
+        compared = np.arange(len(rows)) >= min(first, len(rows) - _LEAST_RECORDINGS)
+    else:
+        # A healthy machine's deviation depends on how well its speed is known.
+        speeds = np.log1p([row.get("rpm") or 0 for row in rows])
+        compared = np.abs(speeds - speeds[-1]) < np.log(SAME_SPEED)
+    sized = sizes > 0
+    values = sizes if sized.sum() >= _LEAST_RECORDINGS else np.where(compared, deviations, np.nan)
+    direction = _direction(x[values > 0], np.log(values[values > 0]))
+    growth = _median_slope(x[sized], np.log(sizes[sized])) if timed and direction == "rising" else 0
+    doubling = float(np.log(2) / growth) if growth > 0 else None
+    trend = Trend(machine, rows, direction, doubling, onset)
+    if trend.intermittent and direction != "rising":
+        return trend._replace(direction="intermittent")
     return (
-        slope if chance < _SIGNIFICANCE and abs(slope) * np.ptp(x) > np.log(_LEAST_CHANGE) else 0.0
+        trend
+        if np.isfinite(deviations).sum() >= _LEAST_RECORDINGS
+        else trend._replace(direction="")
     )
+
+
+def _size(row: Row, latest: Row) -> float | None:
+    """The fault's size at the sensor where it shows now, or the deviation if nothing has a unit."""
+    wanted, own = latest.get("indicator"), row.get("indicator")
+    if not wanted or wanted["excess"] is None:
+        return row.get("deviation")
+    return own["excess"] if own and own["sensor"] == wanted["sensor"] else None
+
+
+def _differences(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """Between all pairs of points, and the points' count. Neighbours merge if there are many."""
+    if len(x) > _MOST_POINTS:
+        groups = np.array_split(np.transpose([x, y]), _MOST_POINTS)
+        x, y = np.transpose([np.median(group, axis=0) for group in groups])
+    first, second = np.triu_indices(len(x), 1)
+    return x[second] - x[first], y[second] - y[first], len(x)
+
+
+def _median_slope(x: np.ndarray, y: np.ndarray) -> float:
+    """Sen's slope, or zero without two different `x`."""
+    run, rise, _ = _differences(x, y)
+    return float(np.median(rise[run > 0] / run[run > 0])) if (run > 0).any() else 0.0
+
+
+def _direction(x: np.ndarray, log_y: np.ndarray) -> str:
+    """By the two-sided Mann-Kendall test."""
+    if len(x) < _LEAST_RECORDINGS:
+        return "steady"
+    run, rise, count = _differences(x, log_y)
+    spread = np.sqrt(count * (count - 1) * (2 * count + 5) / 18)
+    chance = erfc((abs(np.sign(run * rise).sum()) - 1) / spread / np.sqrt(2))
+    change = _median_slope(x, log_y) * np.ptp(x)
+    if chance > _SIGNIFICANCE or abs(change) < np.log(_LEAST_CHANGE):
+        return "steady"
+    return "rising" if change > 0 else "falling"

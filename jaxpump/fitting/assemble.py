@@ -1,28 +1,30 @@
-"""From finished runs to a model: fuse the members, learn the checks, and keep a record."""
+"""From finished runs to a model: blend the members, learn the checks, and keep a record."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from jaxpump.data import ReadOptions
-from jaxpump.diagnosis.domain import Domain
-from jaxpump.diagnosis.examples import Examples
-from jaxpump.diagnosis.network import TrainedNetwork
-from jaxpump.diagnosis.record import Record
+from jaxpump.diagnosis.checks import Checks
+from jaxpump.diagnosis.classifier import Blend, FaultClassifier
+from jaxpump.diagnosis.domains import Domain
+from jaxpump.diagnosis.health import Health
+from jaxpump.diagnosis.model import Model
+from jaxpump.diagnosis.network import TrainedNetwork, log_probs
+from jaxpump.diagnosis.record import Record, typical_window
 from jaxpump.errors import TrainingError
-from jaxpump.fitting.diagnoses import with_diagnoses
-from jaxpump.fitting.evidence import forecast, fused_probs, trust, weigh
-from jaxpump.fitting.health.anchors import find_anchors
-from jaxpump.fitting.health.attach import health_for_domains, with_healthy_targets
-from jaxpump.fitting.health.baseline import FEWEST_WINDOWS
-from jaxpump.fitting.limits import fit_checks, speed_range
-from jaxpump.fitting.model import Model
+from jaxpump.fitting import limits
+from jaxpump.fitting.examples import Examples, evenly
+from jaxpump.fitting.forecast import forecast, learn_blend, least_confidence, make_table
+from jaxpump.fitting.health import Take, cut_takes, fit_health, healthy_takes
 from jaxpump.fitting.prepare import Prepared
-from jaxpump.fitting.summary import summarise_fit
+from jaxpump.fitting.summary import summarise_fit, with_diagnoses
+from jaxpump.signals import Recording
 from jaxpump.train import Config, Status
 from jaxpump.train.driver import Run
 
+# For the report's map of the features.
 _SAMPLED_PER_DOMAIN = 200
 _FAULTS = {
     Status.DIVERGED: "Training diverged by step {step}. Lower learning_rate or trade_off.",
@@ -45,100 +47,137 @@ def assemble(
     """The model that `runs` trained, one on each of `prepared.datas`."""
     for run in runs:
         check_run(run)
-    (state, history, outcome), problem = runs[0], prepared.problem
-    config = prepared.resolve(config)
-    extractor = config.extractor or config.network
+    task, config, (state, history, outcome) = prepared.task, prepared.resolve(config), runs[0]
+    table = make_table(prepared, [np.asarray(run.outcome.validation_probs) for run in runs])
+    blend, domains = learn_blend(prepared, table), _domains(prepared)
     network = TrainedNetwork(
-        prepared.scaling,
-        extractor,
-        state.params,
-        state.statistics,
-        np.asarray(outcome.source_weights),
+        scaling=prepared.scaling,
+        extractor=config.extractor or config.network,
+        params=state.params,
+        statistics=state.statistics,
+        head_weights=np.asarray(outcome.source_weights),
     )
-    evidence = weigh(prepared, [np.asarray(run.outcome.validation_probs) for run in runs])
-
-    targets, forecasts, first = [], [], 0
-    for index, target in enumerate(problem.targets):
-        own = np.asarray(outcome.target_probs[first : (first := first + len(target.labels))])
-        probs = fused_probs(prepared, evidence, target.windows, own, index)
-        targets.append(
-            target._replace(labels=target.per_window(target.segment_means(probs).argmax(axis=1)))
-        )
-        forecasts.append(forecast(prepared, evidence, index, probs if config.adapts else None))
-    forecasts = forecasts or [forecast(prepared, evidence, 0, None)]
-
-    domains = [*problem.sources, *targets]
-    samples = [d.take(_evenly(len(d.labels), _SAMPLED_PER_DOMAIN)) for d in domains]
+    labelled = _labelled_domains(prepared, blend, np.asarray(outcome.target_probs))
+    classifier = FaultClassifier(
+        mixture=prepared.mixture,
+        network=network,
+        blend=blend,
+        distance_limits=limits.distance_limits(prepared),
+        speed_check=limits.speed_check(prepared, domains, labelled),
+    )
+    others: Sequence[Any] = list(prepared.targets) or [None] * (len(domains) - len(task.sources))
+    forecasts = [forecast(prepared, table, blend, target) for target in others]
+    near_chance = np.array([False] * len(task.sources) + [each.near_chance for each in forecasts])
+    checks = Checks(
+        least_confidence(table, blend), near_chance, *limits.class_level_ranges(prepared)
+    )
+    metrics = summarise_fit(prepared, config, runs[0], classifier, table, forecasts)
     model = Model(
-        classes=prepared.task.classes,
+        classes=task.classes,
         config=config,
-        reading=prepared.task.remembered(reading or ReadOptions()),
+        reading=task.remembered(reading or ReadOptions()),
         spec=prepared.windowed.spec,
-        domains=_domains(prepared),
-        members=(*problem.members, network),
-        weights=evidence.weights,
-        checks=fit_checks(prepared, evidence, targets, forecasts),
-        record=Record(
-            metrics={},
-            history=history.columns(),
-            examples=np.stack(
-                [_typical(d, problem.classes, prepared.fixed_points) for d in domains]
-            ),
-            features=np.concatenate(
-                [network.features(np, s.windows, i) for i, s in enumerate(samples)]
-            ),
-            feature_domains=np.repeat(np.arange(len(domains)), [len(s.labels) for s in samples]),
-            feature_labels=np.concatenate([sample.labels for sample in samples]),
-        ),
+        domains=domains,
+        classifier=classifier,
+        health=_health(prepared, config, domains, labelled, classifier, checks),
+        checks=checks,
+        record=_record(prepared, network, labelled, metrics, history.columns()),
     )
-    metrics = summarise_fit(model, prepared, runs[0], evidence, forecasts)
-    scored, seen = prepared.windowed.scored(prepared.task)
-    if seen:
-        metrics["scored_in_training"] = seen
-    model = replace(model, record=model.record._replace(metrics=metrics))
-    # One class alone may be a new fault, and near chance any class may be another.
-    judged = zip(targets, problem.placements, forecasts, strict=False)
-    sure = [t for t, placed, told in judged if placed.kind != "one class" and not told.near_chance]
-    return with_diagnoses(_with_health(model, prepared, sure), prepared.task, scored)
-
-
-def _with_health(model: Model, prepared: Prepared, targets: Sequence[Examples]) -> Model:
-    if (label := model.healthy) is None:
-        return model
-    anchors = find_anchors(prepared.task, model.spec, label)
-    if sum(len(anchor.windows) for anchor in anchors) < FEWEST_WINDOWS:
-        return model
-    health, _ = health_for_domains(prepared.task, model.spec, anchors, label, model.domains)
-    return replace(model, health=with_healthy_targets(health, targets))
+    return with_diagnoses(model, task, prepared.windowed.scored(task)[0])
 
 
 def _domains(prepared: Prepared) -> tuple[Domain, ...]:
-    task, adapted = prepared.task, bool(prepared.problem.placements)
-    groups = [*task.sources.items(), *(task.targets or {"": []}).items()]
-    speeds = [[r.rpm for r in group if r.rpm] if task.recordings else [] for _, group in groups]
-    labelled = [rpm for each in speeds[: len(task.sources)] for rpm in each]
+    task, windowed = prepared.task, prepared.windowed
+
+    def speeds(*groups: Sequence[Recording]) -> list[float]:
+        return [r.rpm for group in groups for r in group if r.rpm] if windowed.spec else []
+
+    labelled, adapted = speeds(*task.sources.values()), bool(prepared.targets)
     return tuple(
         Domain(
             name,
-            "source" if index < 0 else "target",
+            role,
             task.conditions(group),
-            speed_range(own, labelled, adapted=adapted),
-            1.0 if index < 0 else trust(prepared, index),
+            limits.speed_range(speeds(group), labelled, adapted=adapted),
         )
-        for index, ((name, group), own) in enumerate(
-            zip(groups, speeds, strict=True), -len(task.sources)
-        )
+        for name, role, group in task.domains
     )
 
 
-def _evenly(count: int, most: int) -> np.ndarray:
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+def _labelled_domains(
+    prepared: Prepared, blend: Blend, network_probs: np.ndarray
+) -> list[Examples]:
+    """The sources, and then the targets with the model's own labels."""
+    domains, first = list(prepared.windowed.sources), 0
+    for domain, target in enumerate(prepared.windowed.targets, len(domains)):
+        logits = log_probs(np, network_probs[first : first + len(target.labels)])
+        others = prepared.mixture.probabilities(np, target.windows, domain)
+        domains.append(target.labelled_by(blend(np, logits, others, domain)))
+        first += len(target.labels)
+    return domains
 
 
-def _typical(domain: Examples, classes: int, fixed_points: bool) -> np.ndarray:
-    """The median window of each class, or one from the middle where phases differ."""
-    typical = np.full((classes, *domain.windows.shape[1:]), np.nan, np.float32)
-    for label in np.unique(domain.labels):
-        windows = domain.windows[domain.labels == label]
-        typical[label] = np.median(windows, axis=0) if fixed_points else windows[len(windows) // 2]
-    return typical
+def _health(
+    prepared: Prepared,
+    config: Config,
+    domains: Sequence[Domain],
+    labelled: Sequence[Examples],
+    classifier: FaultClassifier,
+    checks: Checks,
+) -> Health | None:
+    """From the healthy sources, and from what a target in a new regime shows to be healthy."""
+    task, windowed = prepared.task, prepared.windowed
+    if (label := task.healthy_class(config.healthy)) is None:
+        return None
+    takes, added = healthy_takes(task, windowed.spec, label), []
+    if (health := fit_health(takes, windowed.spec, label, domains)[0]) is None:
+        return None
+    for _, mixture, domain, _ in prepared.targets:
+        # One class alone may be a new fault, and near chance any class may be another.
+        doubtful = not mixture.offset_known[domain] or checks.near_chance[domain]
+        # What to expect at a new speed is known without the target, which may be unwell.
+        if doubtful or not health.yardstick(domain, {}).new_regime:
+            continue
+        target = labelled[domain]
+        if windowed.spec is None:
+            named = target.take(target.labels == label)
+            found = [Take(domain, {}, named.windows, named.rpm, named.levels)]
+        else:
+            recordings = windowed.adapted_to[domain - len(task.sources)]
+            found = cut_takes(recordings, windowed.spec, domain)
+        added += [take for take in found if _is_plainly(label, take, classifier, checks)]
+    return fit_health(takes + added, windowed.spec, label, domains)[0] if added else health
+
+
+def _is_plainly(label: int, take: Take, classifier: FaultClassifier, checks: Checks) -> bool:
+    if not len(take.windows):
+        return False
+    confidence = classifier.probabilities(np, take.windows, take.domain)[:, label].mean()
+    unfamiliar = classifier.novelty(np, take.windows, take.domain)["unfamiliar"][:, label]
+    return bool(confidence >= checks.confidence and np.median(unfamiliar) <= 1)
+
+
+def _record(
+    prepared: Prepared,
+    network: TrainedNetwork,
+    domains: Sequence[Examples],
+    metrics: dict,
+    history: dict[str, np.ndarray],
+) -> Record:
+    shape = len(domains), len(prepared.task.classes), *domains[0].windows.shape[1:]
+    typical = np.full(shape, np.nan, np.float32)
+    for index, domain in enumerate(domains):
+        for label in np.unique(domain.labels):
+            typical[index, label] = typical_window(
+                domain.windows[domain.labels == label], fixed_points=prepared.windowed.fixed_points
+            )
+    samples = [each.take(evenly(len(each.labels), _SAMPLED_PER_DOMAIN)) for each in domains]
+    features = [network.features(np, each.windows, index) for index, each in enumerate(samples)]
+    return Record(
+        metrics=metrics,
+        history=history,
+        examples=typical,
+        features=np.concatenate(features),
+        feature_domains=np.repeat(np.arange(len(domains)), list(map(len, features))),
+        feature_labels=np.concatenate([sample.labels for sample in samples]),
+    )

@@ -10,10 +10,10 @@ import jax
 import numpy as np
 
 from jaxpump.data import ReadOptions
+from jaxpump.diagnosis.model import Model
 from jaxpump.errors import InputError
 from jaxpump.fitting.assemble import assemble, check_run
-from jaxpump.fitting.health.model import fit_health_model
-from jaxpump.fitting.model import Model
+from jaxpump.fitting.health_model import fit_health_model
 from jaxpump.fitting.prepare import Prepared, prepare
 from jaxpump.fitting.rehearsal_runs import RehearsalRuns
 from jaxpump.fitting.resume import Resumer

@@ -4,17 +4,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from jaxpump.data import ReadOptions
 from jaxpump.data.domains import make_domains
 from jaxpump.diagnosis.classes import healthy_class
+from jaxpump.diagnosis.health import ABNORMAL
+from jaxpump.diagnosis.model import Model
 from jaxpump.errors import InputError
 from jaxpump.fitting.fit import fit as fit_model
-from jaxpump.fitting.model import Model
-from jaxpump.fitting.simulated_faults import with_faults
+from jaxpump.fitting.health_model import diagnose_targets
+from jaxpump.fitting.task import make_task
 from jaxpump.names import listing
 from jaxpump.pump.calibration import DEFAULT_FIT
 from jaxpump.pump.description import PumpDescription
 from jaxpump.pump.fault_model.learn import learn_faults
+from jaxpump.pump.fault_model.model import CAVEAT, FaultModel
 from jaxpump.signals import Recording
 from jaxpump.train.driver import Progress, silent
 
@@ -60,4 +65,16 @@ def fit_simulated(
     learnt_from = [recording for group in sources.values() for recording in group]
     faults = learn_faults(learnt_from, pump, seed=seed, fit=fit, progress=progress)
     model = fit_model(sources, targets, reading=reading, progress=progress, healthy=labels[index])
-    return with_faults(model, faults, sources, targets)
+    return diagnose_targets(with_faults(model, faults), make_task(sources, targets, one_class=True))
+
+
+def with_faults(model: Model, faults: FaultModel) -> Model:
+    """The health `model` of the recordings that gave `faults`, which now also names those."""
+    classes = (model.classes[0], *faults.classes[1:], ABNORMAL)
+    diagnosed = ("target", "target_per_recording", "diagnoses")
+    metrics = {key: value for key, value in model.metrics.items() if key not in diagnosed}
+    metrics |= {"classes": list(classes), "caveat": CAVEAT, "simulation": faults.summary()}
+    added = (0, 0), (0, len(classes) - 2), (0, 0), (0, 0)
+    examples = np.pad(model.record.examples, added, constant_values=np.nan)
+    record = model.record._replace(metrics=metrics, examples=examples, typical_windows={})
+    return replace(model, classes=classes, faults=faults, record=record)

@@ -1,35 +1,39 @@
-"""From a task to all that is known before a network trains: windows, discriminants, rehearsals."""
+"""From a task to all that is known before a network trains: windows, folds and discriminants."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxpump.diagnosis.examples import Examples
-from jaxpump.diagnosis.scaling import Scaling
-from jaxpump.fitting.panel import Panel, Transfer, choose_readers, fit_panel, learn_transfer
-from jaxpump.fitting.placement import Placement
-from jaxpump.fitting.problem import Problem, solve
-from jaxpump.fitting.stand_ins import choose_stand_ins
+from jaxpump.diagnosis.lda import Mixture
+from jaxpump.diagnosis.network import Scaling
+from jaxpump.fitting.adapt import adapt
+from jaxpump.fitting.examples import Examples
+from jaxpump.fitting.scaling import aligned_scaling, plain_scaling
 from jaxpump.fitting.task import Task
-from jaxpump.fitting.windowing import Windowed, window_task
-from jaxpump.models import Network, choose_network
+from jaxpump.fitting.transfer import fit_discriminants
+from jaxpump.fitting.windows import Windowed, window_task
+from jaxpump.models import DENSE_NETWORK, choose_network
 from jaxpump.signals import FUSED
-from jaxpump.train import Config, Data, Hyper, Plan, make_hyper, make_plan
+from jaxpump.train import Config, Data, Hyper, Plan, make_data, make_hyper, make_plan
 from jaxpump.train.driver import Progress, silent
 
-# The fused view's parts have different axes, so nothing is gained by sliding a kernel along it.
-_FUSED_NETWORK = Network((), features=64)
 
+class Judged(NamedTuple):
+    """Windows of one domain, with the discriminants' opinion of them.
 
-class Rehearsal(NamedTuple):
-    """The problem in which `stand_in` plays the target, and the discriminants' `votes` on it."""
+    Attributes:
+        examples: Held-out ones have their true labels, and a target's the discriminants' guesses.
+        mixture: Discriminants that learnt nothing from those labels.
+        domain: The windows' index among its domains.
+        probs: What it gives them, `[n, classes]`.
+    """
 
-    problem: Problem
-    stand_in: Examples
-    votes: np.ndarray
+    examples: Examples
+    mixture: Mixture
+    domain: int
+    probs: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,29 +43,27 @@ class Prepared:
     Attributes:
         task: What was given.
         windowed: The unscaled windows.
-        fixed_points: A point means the same in every window, so windows can be averaged.
         fuses: The discriminants vote beside the network.
-        guided: The model depends on what the target is judged to hold.
-        transfer: What the rehearsals show of the discriminants.
-        problem: The real problem.
-        rehearsals: Those in which a source, or else half of one, plays the target.
+        mixture: The discriminants, for every domain.
+        targets: What they make of each, if the model may adapt to it.
+        folds: Each held-out source, or else one source's validation windows.
+        across: Whether those are sources.
+        validation: The validation windows of each source that has any.
         scaling: The network's preprocessing.
-        heads: The name of each head: its source, or the merged sources.
         datas: What the network trains on: the real problem's, whose `validation` is the sources',
-            and then that of any rehearsals across conditions, whose `validation` is the stand-in.
+            and then that of any rehearsed folds, whose `validation` is the held-out source.
         soft_labels: From `soft_k` and `soft_mu` to the matrix, if there is one.
     """
 
     task: Task
     windowed: Windowed
-    fixed_points: bool
     fuses: bool
-    guided: bool
-    transfer: Transfer
-    problem: Problem
-    rehearsals: Sequence[Rehearsal]
+    mixture: Mixture
+    targets: Sequence[Judged]
+    folds: Sequence[Judged]
+    across: bool
+    validation: Sequence[Judged]
     scaling: Scaling
-    heads: tuple[str, ...]
     datas: Sequence[Data]
     soft_labels: Callable[[float, float], np.ndarray] | None
 
@@ -75,26 +77,16 @@ class Prepared:
         """Class indices of `data.validation`."""
         return np.concatenate([part.labels for part in self.windowed.validation])
 
-    @cached_property
-    def target_votes(self) -> list[np.ndarray]:
-        """The discriminants' logits on each placed target, `[members, n, classes]`."""
-        problem = self.problem
-        placed = enumerate(problem.targets[: len(problem.placements)], len(problem.sources))
-        return [problem.votes(target.windows, domain) for domain, target in placed]
-
-    def placement(self, target: int) -> Placement | None:
-        """What the target of that index is judged to hold, if the model depends on that."""
-        placements = self.problem.placements
-        return placements[target] if placements and self.guided else None
-
     def resolve(self, config: Config) -> Config:
         """`config` with the network that suits the view, unless it names one."""
         if config.network or config.extractor:
             return config
         if self.windowed.view == FUSED:
-            return replace(config, network=_FUSED_NETWORK)
+            return replace(config, network=DENSE_NETWORK)
         points = self.data.windows.shape[1]
-        return replace(config, network=choose_network(points, fixed_points=self.fixed_points))
+        return replace(
+            config, network=choose_network(points, fixed_points=self.windowed.fixed_points)
+        )
 
     def plan(self, config: Config) -> Plan:
         """The static half of a run."""
@@ -107,62 +99,105 @@ class Prepared:
 
 
 def prepare(task: Task, config: Config, progress: Progress = silent) -> Prepared:
-    """Cut the windows, rehearse the discriminants and place the target, without its labels."""
+    """Cut the windows, fit and test the discriminants, and adapt them to the unlabelled targets."""
     task = task.learning_from_target(config.learn_from_target, config.healthy)
     soft_labels, windowed = _soft_labels(task, config), window_task(task, config, progress)
-    spec, classes, healthy = windowed.spec, len(task.classes), task.healthy_class(config.healthy)
+    classes = len(task.classes)
+    progress("Discriminants", 0, 1)
+    fitted = fit_discriminants(windowed, classes, task.healthy_class(config.healthy))
+    models, before_validation, folds, fold_models, transfer = fitted
+    across = folds[0].source is not None
+    adapts = config.adapts and bool(windowed.targets)
+    tested = []
+    for fold, own in zip(folds, fold_models, strict=True):
+        fold_mixture = adapt(own, transfer, [fold.held_out], adapts=adapts)
+        tested.append(_judged(fold.held_out, fold_mixture, len(fold.sources)))
+    unvalidated = adapt(before_validation, transfer, [], adapts=False)
+    validation = [
+        _judged(part, unvalidated, source)
+        for source, part in enumerate(windowed.validation)
+        if len(part.labels)
+    ]
+    mixture = adapt(models, transfer, windowed.targets, task.known_sources, adapts=adapts)
+    adapted = enumerate(windowed.targets if adapts else [], len(task.sources))
+    targets = [_guessed(_judged(target, mixture, domain)) for domain, target in adapted]
 
-    stand_ins = choose_stand_ins(windowed.sources, classes)
-    readers, fixed_points = choose_readers(spec, windowed.sources, healthy)
-    panels: list[Panel] = []
-    for sources in (*(each.sources for each in stand_ins), windowed.sources):
-        progress("Rehearsals", len(panels), len(stand_ins))
-        panels.append(fit_panel(readers, sources, classes, healthy))
-    panel, adapts = panels.pop(), config.adapts and bool(windowed.targets)
-    transfer = learn_transfer(panels, stand_ins, healthy, unlike_views=windowed.view == FUSED)
-    problem = solve(
-        panel, transfer, windowed.sources, windowed.targets, adapts=adapts, known=task.known_sources
-    )
-    rehearsals = []
-    for panel, (sources, stand_in, _) in zip(panels, stand_ins, strict=True):
-        rehearsed = solve(
-            panel, transfer, sources, [stand_in] * bool(windowed.targets), adapts=adapts
-        )
-        rehearsals.append(Rehearsal(rehearsed, stand_in, rehearsed.votes(stand_in.windows, -1)))
-
-    # The pistons' own ripple would teach the network which piston is faulty.
-    parts = [part for part in spec.parts if part.name != "pistons"] if spec else []
-    points = parts[-1].points.stop if parts else windowed.sources[0].windows.shape[1]
-    aligned = fixed_points and (config.align or windowed.view == FUSED)
-    z_score = (spec.scale if spec else config.scale) != "window"
-
-    def scaling_of(problem: Problem) -> Scaling:
-        placed = problem if config.align else problem._replace(placements=())
-        return placed.scaling(points, aligned=aligned, z_score=z_score)
-
-    heads = tuple(task.sources)
-    scaling, validation = scaling_of(problem), enumerate(windowed.validation)
-    datas = [problem.data(scaling, config, len(heads), [(v.windows, i) for i, v in validation])]
-    if config.rehearse and transfer.across_conditions:
-        datas += [
-            rehearsed.data(scaling_of(rehearsed), config, len(heads), [(stand_in.windows, -1)])
-            for rehearsed, stand_in, _ in rehearsals
-        ]
-    fuses = config.fuse and spec is not None and config.view in ("auto", FUSED)
+    layout = _Layout(windowed, config, classes, adapts)
+    guessed = [target.examples for target in targets] or windowed.targets
+    scaling, data = layout(windowed.sources, guessed, list(enumerate(windowed.validation)))
+    datas = [data]
+    for fold, test in zip(folds, tested, strict=True):
+        if config.rehearse and across:
+            others = [each for index, each in enumerate(windowed.sources) if index != fold.source]
+            stand_ins = [_guessed(test).examples] if windowed.targets else []
+            datas.append(layout(others, stand_ins, [(-1, fold.held_out)])[1])
     return Prepared(
-        task,
-        windowed,
-        fixed_points,
-        fuses,
-        fuses or config.align,
-        transfer,
-        problem,
-        rehearsals,
-        scaling,
-        heads,
-        datas,
-        soft_labels,
+        task=task,
+        windowed=windowed,
+        fuses=config.fuse and windowed.spec is not None and config.view in ("auto", FUSED),
+        mixture=mixture,
+        targets=targets,
+        folds=tested,
+        across=across,
+        validation=validation,
+        scaling=scaling,
+        datas=datas,
+        soft_labels=soft_labels,
     )
+
+
+class _Layout(NamedTuple):
+    """Scales windows for the network, and lays them out as its data."""
+
+    windowed: Windowed
+    config: Config
+    classes: int
+    adapts: bool
+
+    def __call__(
+        self,
+        sources: Sequence[Examples],
+        targets: Sequence[Examples],
+        scored: Sequence[tuple[int, Examples]],
+    ) -> tuple[Scaling, Data]:
+        """`scored` has the windows that the network should predict, after their domains."""
+        guided = self.adapts and self.config.align
+        scaling = self._scaling(sources, targets, guided)
+        labelled = [(scaling.apply(s.windows, i), s.labels) for i, s in enumerate(sources)]
+        unlabelled = [scaling.apply(t.windows, i) for i, t in enumerate(targets, len(sources))]
+        # Sources repeat to fill the heads, so that a rehearsal shares the real run's program.
+        heads = range(len(self.windowed.sources))
+        return scaling, make_data(
+            [labelled[head % len(labelled)] for head in heads],
+            np.concatenate(unlabelled) if targets else None,
+            validation=np.concatenate([scaling.apply(each.windows, i) for i, each in scored]),
+            balance=self.config.balance,
+            target_clusters=np.concatenate([t.labels for t in targets]) if guided else None,
+        )
+
+    def _scaling(
+        self, sources: Sequence[Examples], targets: Sequence[Examples], guided: bool
+    ) -> Scaling:
+        spec, domains = self.windowed.spec, len(sources) + max(len(targets), 1)
+        if not (self.windowed.fixed_points and (self.config.align or self.windowed.view == FUSED)):
+            z_score = (spec.scale if spec else self.config.scale) != "window"
+            return plain_scaling(sources, domains, z_score=z_score)
+        # The pistons' own ripple would teach the network which piston is faulty.
+        last = spec.parts[-1] if spec else None
+        read = slice(last.points.start if last and last.name == "pistons" else None)
+        sources, targets = (
+            [each._replace(windows=each.windows[:, read]) for each in group]
+            for group in (sources, targets if guided else [])
+        )
+        return aligned_scaling(sources, targets, domains, self.classes)
+
+
+def _judged(examples: Examples, mixture: Mixture, domain: int) -> Judged:
+    return Judged(examples, mixture, domain, mixture.probabilities(np, examples.windows, domain))
+
+
+def _guessed(judged: Judged) -> Judged:
+    return judged._replace(examples=judged.examples.labelled_by(judged.probs))
 
 
 def _soft_labels(task: Task, config: Config) -> Any:

@@ -1,7 +1,8 @@
 """What a fit is given, checked: labelled sources and any targets."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +17,7 @@ from jaxpump.signals import Recording
 
 MOST_CLASSES = 100
 CHECK_LABELS = "Check the labels (--label, or {label} in --pattern)."
+_SORTING_SAMPLES = 4096
 _LABELLED = " (labelled)"
 
 Source = Sequence[Recording] | tuple[Any, Any]
@@ -46,6 +48,12 @@ class Task:
         return [r for domain in domains if _are_recordings(domain) for r in domain]
 
     @property
+    def domains(self) -> list[tuple[str, str, Any]]:
+        """The name, role and content of the sources, then of the targets or any other condition."""
+        sources = [(name, "source", group) for name, group in self.sources.items()]
+        return sources + [(name, "target", g) for name, g in (self.targets or {"": []}).items()]
+
+    @property
     def simulated(self) -> bool:
         """Whether any recording is."""
         return any(map(is_simulated, self.recordings))
@@ -65,6 +73,14 @@ class Task:
             return next((index for index, found in enumerate(inside) if found), None)
 
         return [source_at(name, target) for name, target in self.targets.items()]
+
+    def in_order(self, recordings: Iterable[Recording]) -> list[Recording]:
+        """`recordings` in an order that neither a manifest's rows nor any name can change."""
+        return sorted(recordings, key=self._places.__getitem__)
+
+    @cached_property
+    def _places(self) -> dict[Recording, tuple[Any, ...]]:
+        return {recording: _place(recording) for recording in self.recordings}
 
     def conditions(self, domain: Any) -> dict[str, str]:
         """Those that a domain's recordings share, and that tell it from some other domain."""
@@ -147,6 +163,18 @@ def make_task(sources: Sources, target: Any, *, one_class: bool = False) -> Task
             "From the healthy class alone, fit makes a health model, which has nothing to sweep."
         )
     return Task(named, targets, classes)
+
+
+def _place(recording: Recording) -> tuple[Any, ...]:
+    """A sort key: by time or the number of a run, where there is one, and then by the samples."""
+    samples = recording.channels[0].samples
+    start = np.nan_to_num(
+        np.asarray(samples[: min(len(samples) // 2 + 1, _SORTING_SAMPLES)], float)
+    )
+    when = recording.time.replace(tzinfo=None) if recording.time else datetime.min
+    with np.errstate(all="ignore"):
+        content = float(start.std()), float(start @ np.arange(len(start)))
+    return when, natural_key(recording.run or "")[0], *content
 
 
 def _are_recordings(domain: Any) -> bool:

@@ -9,6 +9,7 @@ from jaxpump.lazy import lazy_names
 from jaxpump.models.geometry import BlockGeometry, averaging_matrix, block_geometry
 from jaxpump.models.spec import (
     DEFAULT_NETWORK,
+    DENSE_NETWORK,
     PAPER_NETWORK,
     WAVEFORM_NETWORK,
     Block,
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "DEFAULT_NETWORK",
+    "DENSE_NETWORK",
     "PAPER_NETWORK",
     "WAVEFORM_NETWORK",
     "Block",

@@ -9,7 +9,7 @@ Labelled = tuple[np.ndarray, np.ndarray]
 """Windows `[n, points, channels]` and their class indices."""
 
 # A shorter window has no spectrum to speak of.
-_SHORTEST_WAVEFORM = 16
+SHORTEST_WAVEFORM = 16
 # Points that tell the classes this well do so by no accident of phase.
 _SURE_ACCURACY = 0.9
 
@@ -19,7 +19,7 @@ def has_fixed_points(sources: Sequence[Labelled]) -> bool:
 
     A waveform starts at any phase, so neither holds for it.
     """
-    if sources[0][0].shape[1] < _SHORTEST_WAVEFORM or _share_a_course(sources):
+    if sources[0][0].shape[1] < SHORTEST_WAVEFORM or _share_a_course(sources):
         return True
     if all(np.ptp(labels) == 0 for _, labels in sources):
         return False

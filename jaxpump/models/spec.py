@@ -127,6 +127,8 @@ def network_from_json(data: dict[str, Any]) -> Network:
 # The second block is unpadded because the DA-CNN paper takes 2 x 1024 to 32 x 254.
 PAPER_NETWORK = Network((Block(16, 15), Block(32, 5, padded=False), Block(64, 3)))
 DEFAULT_NETWORK = Network((Block(8, 9, 4), Block(16, 5, 2)), positions=32, features=64)
+# The fused view's parts have different axes, so nothing is gained by sliding a kernel along it.
+DENSE_NETWORK = Network((), features=64)
 WAVEFORM_NETWORK = Network(
     (Block(16, 5), Block(32, 5)), features=64, normalise=True, envelope=16, spectrum=256
 )

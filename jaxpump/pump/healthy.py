@@ -10,7 +10,7 @@ from jaxpump.data.domains import is_simulated
 from jaxpump.data.messages import naming
 from jaxpump.errors import InputError
 from jaxpump.names import listing
-from jaxpump.new_files import new_files
+from jaxpump.new_files import new_files, refuse_stranger
 from jaxpump.pump.calibration import DEFAULT_FIT, HARMONICS, Calibration, calibrate
 from jaxpump.pump.description import PumpDescription, save_pump
 from jaxpump.pump.operating_point import pressure_of, speed_of
@@ -55,6 +55,7 @@ def write_calibration(
     if healthy and canonical(healthy) not in map(canonical, states) and len(unscratched) == 1:
         states = {healthy if name in unscratched else name: s for name, s in states.items()}
 
+    refuse_stranger(out, "# Calibrated ")
     with new_files(out.parent, [out.name], force=force) as scratch:
         labels = [healthy] if healthy else unscratched
         chosen = _labelled(read_dataset(data, options), labels, target, where)

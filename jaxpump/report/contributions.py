@@ -6,10 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxpump.diagnosis.diagnoser import Diagnoser
-from jaxpump.diagnosis.discriminant import Discriminant
-from jaxpump.diagnosis.health import Health, read_values
-from jaxpump.diagnosis.network import TrainedNetwork
+from jaxpump.diagnosis.health import Yardstick, split_points
+from jaxpump.diagnosis.model import Model
 from jaxpump.report.panels import Panel
 
 _MOST_PIECES = 192
@@ -27,81 +25,25 @@ class Case(NamedTuple):
     domain: int
 
 
-def contributions(
-    model: Diagnoser, case: Case, reference: Case, panels: Sequence[Panel]
-) -> np.ndarray:
+def contributions(model: Model, case: Case, reference: Case, panels: Sequence[Panel]) -> np.ndarray:
     """Each point's part in the lead, in logits, of the class of `case` over that of `reference`.
 
-    Only the differences between the two windows count, less what their domains explain.
-    A discriminant is linear, so its parts are exact and sum to the difference of its leads. The
-    network's are the steps of its lead as one window is turned into the other, band by band.
+    They are the steps of that lead as one window is turned into the other, band by band. What
+    their domains explain is left out.
 
     Returns:
         `[points, channels]`, laid out as `Panel.fold` reads it.
     """
-    total = np.zeros(case.window.shape)
-    for member, weight in zip(model.members, model.weights, strict=True):
-        if weight > 0 and isinstance(member, Discriminant):
-            total += weight * _linear(member, case, reference)
-        elif weight > 0 and isinstance(member, TrainedNetwork):
-            total += weight * _by_replacing(member, case, reference, panels)
-    return total
-
-
-def departures(health: Health, case: Case, rpm: float | None) -> tuple[np.ndarray, np.ndarray]:
-    """The healthy window that is expected, and each point's part in the deviation from it.
-
-    The points that a gauge reads share the square of its deviation, so that one sharp line counts
-    as it does in the alarm, and is not drowned by a long spectrum. Both are `[points, channels]`.
-    """
-    expected, scores = health.departures(case.window[None], case.domain, rpm)
-    sizes = [read_values(np, [reader], case.window[None]).shape[1] for reader in health.readers]
-    total = np.zeros(case.window.shape)
-    for gauge in health.gauges:
-        read = np.zeros(len(total), bool)
-        for reader, first in zip(health.readers, np.cumsum([0, *sizes]), strict=False):
-            if gauge.start <= first < gauge.stop and reader.transform != "spectrum":
-                read[reader.start : reader.stop] = True
-        read &= ~np.isnan(scores[:, 0])
-        if read.any():
-            own = scores[read] if gauge.norm == "rise" else np.abs(scores[read])
-            parts = (own - _USUAL_DEPARTURE).clip(0) ** 2
-            [deviation] = gauge._replace(start=0, stop=len(own))(np, own[None])
-            total[read] += deviation**2 * parts / (parts.sum() or 1)
-    return np.where(np.isnan(expected), case.window, expected), total
-
-
-def _linear(member: Discriminant, case: Case, reference: Case) -> np.ndarray:
-    reader, windows = member.reader, np.stack([case.window, reference.window])
-    own, other = reader(np, windows)
-    shift = member.offsets[case.domain] - member.offsets[reference.domain]
-    # Offsets are stored whitened. This undoes `Discriminant.whiten`.
-    gains = member.damping / (1 - member.damping)
-    shift = member.scale * (shift + member.directions @ (gains * (shift @ member.directions)))
-    apart = member.centres[case.label] - member.centres[reference.label]
-    slopes = member.whiten(apart * member.scale) / member.scale / member.separation
-    familiarity = member.familiarity(
-        np, member.embed(np, windows[:1]) - member.offsets[case.domain]
-    )
-    parts = (familiarity[0] * slopes * ((own - other).ravel() - shift)).reshape(own.shape)
-    # Without a transform, a reader may average neighbouring points, which then share their part.
-    step = 1 if reader.transform else (reader.stop - reader.start) // len(parts)
-    spread = np.zeros(case.window.shape)
-    spread[reader.start :][: step * len(parts)] = np.repeat(parts / step, step, axis=0)
-    return spread
-
-
-def _by_replacing(
-    network: TrainedNetwork, case: Case, reference: Case, panels: Sequence[Panel]
-) -> np.ndarray:
-    centres, difference = network.scaling.centres, case.window - reference.window
+    assert model.classifier is not None
+    centres, difference = model.classifier.network.scaling.centres, case.window - reference.window
     read = slice(None) if centres.shape[1] == 1 else slice(centres.shape[1])
     difference[read] -= centres[case.domain] - centres[reference.domain]
     bands, channels, changes = zip(*_changes(difference, panels), strict=True)
     done = np.cumsum([np.zeros_like(difference), *changes], axis=0, dtype=np.float32)
+    voters = list(zip(*model.classifier.members(case.domain), strict=True))
 
     def leads(windows: np.ndarray) -> np.ndarray:
-        logits = network.logits(np, windows, case.domain)
+        logits = np.sum([w * m.logits(np, windows, case.domain) for m, w in voters if w], axis=0)
         return logits[:, case.label] - logits[:, reference.label]
 
     # A band counts for less once others have settled the matter, so both orders are averaged.
@@ -110,6 +52,35 @@ def _by_replacing(
     for band, channel, gain in zip(bands, channels, gains, strict=True):
         spread[band, channel] = gain / len(band)
     return spread
+
+
+def departures(
+    yardstick: Yardstick, window: np.ndarray, rpm: float | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The healthy window that is expected, and each point's part in the deviation from it.
+
+    The points that an indicator reads share the square of its deviation, so that one sharp line
+    counts as it does in the alarm, and is not drowned by a long spectrum. Both are
+    `[points, channels]`.
+    """
+    found = yardstick.compare(np, window[None], np.array([rpm]) if rpm else None)
+    healthy, total = window.copy(), np.zeros(window.shape)
+    for index, (_, features, norm) in enumerate(yardstick.indicators):
+        if features[0].transform == "spectrum":
+            continue
+        scores = found.standard_scores[index]
+        parts = ((scores if norm == "rise" else np.abs(scores)) - _USUAL_DEPARTURE).clip(0) ** 2
+        shares = parts / (parts.sum(axis=1) + 1e-30)
+        sizes = [feature(np, window[None]).shape[1] for feature in features]
+        weights = split_points(shares * found.deviations[:, index] ** 2, sizes)
+        expected = split_points(found.expected[index], sizes)
+        for (_, start, stop, *_), [values], [own] in zip(features, expected, weights, strict=True):
+            # A feature may average neighbouring points, which then share its part.
+            step = (stop - start) // len(values)
+            points = slice(start, start + step * len(values))
+            healthy[points] = np.repeat(values, step, axis=0)
+            total[points] += np.repeat(own / step, step, axis=0)
+    return healthy, total
 
 
 def _changes(

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxpump.diagnosis.diagnoser import Diagnoser
+from jaxpump.diagnosis.model import Model
 from jaxpump.diagnosis.trend import Row
 from jaxpump.report.chart import Chart, Line, figures
 from jaxpump.report.contributions import Case, contributions, departures
@@ -55,23 +55,25 @@ class Evidence(NamedTuple):
     exhibits: list[Exhibit]
 
 
-def explain(model: Diagnoser, row: Row, window: np.ndarray) -> Evidence:
+def explain(model: Model, row: Row, window: np.ndarray) -> Evidence:
     """The evidence for the diagnosis `row`, whose recording has this typical `window`."""
     label, domain = model.classes.index(row["label"]), row.get("domain", len(model.domains) - 1)
-    case, health, origin = Case(window, label, domain), model.health, None
-    if decided := not (health and (model.is_health_model or label == health.label)):
+    case, origin = Case(window, label, domain), None
+    yardstick = model.yardstick(domain, machine=row.get("machine"))
+    if decided := not (yardstick and (model.is_health_model or label == model.healthy)):
         other, rival, origin = reference = _typical(model, _rival(model, case), domain)
         views = panels(model)
         weights = contributions(model, case, reference, views)
     else:
-        assert health is not None
-        rival, (other, weights) = health.label, departures(health, case, row.get("rpm"))
+        assert yardstick is not None and model.healthy is not None
+        rival, (other, weights) = model.healthy, departures(yardstick, window, row.get("rpm"))
         views = panels(model, other)
-        reader = next((each for each in health.readers if each.transform == "spectrum"), None)
-        if reader and not weights.any():
+        read = [feature for indicator in yardstick.indicators for feature in indicator.features]
+        spectrum = next((each for each in read if each.transform == "spectrum"), None)
+        if spectrum and not weights.any():
             # The model expects a spectrum and no waveform, so a recorded one stands in.
             other, _, origin = _typical(model, rival, domain)
-            views = [transform_panel(model.spec, reader, window.shape[1])]
+            views = [transform_panel(model.spec, spectrum, window.shape[1])]
             [curve] = views[0].curves
             weights[curve.points] = (curve.read(window) - curve.read(other)) ** 2
         elif views[0].kind == "transform":
@@ -89,14 +91,14 @@ def explain(model: Diagnoser, row: Row, window: np.ndarray) -> Evidence:
     return Evidence(decided, model.classes[rival], origin, exhibits)
 
 
-def _rival(model: Diagnoser, case: Case) -> int:
+def _rival(model: Model, case: Case) -> int:
     if model.healthy not in (None, case.label):
         return model.healthy
     probs = model.probabilities(np, case.window[None], case.domain)[0]
     return int(np.where(np.arange(len(probs)) == case.label, -1, probs).argmax())
 
 
-def _typical(model: Diagnoser, label: int, domain: int) -> Case:
+def _typical(model: Model, label: int, domain: int) -> Case:
     """A typical window of a class, from `domain` or else from the nearest in speed."""
     examples = model.record.examples[:, label]
     speeds = [np.mean(each.speeds or 0) for each in model.domains]
@@ -121,7 +123,7 @@ def _weightiest(views: list[Panel], weights: np.ndarray) -> list[tuple[float, Pa
 
 
 def _exhibit(
-    model: Diagnoser,
+    model: Model,
     panel: Panel,
     channel: int,
     weights: np.ndarray,
@@ -138,7 +140,7 @@ def _exhibit(
     if panel.kind == "bars":
         edges, ticks = (
             np.r_[panel.axis, panel.axis[-1] + 1] - 0.5,
-            [(x, f"{x}") for x in panel.axis],
+            [(x, f"{x:g}" if len(panel.axis) > 1 else "") for x in panel.axis],
         )
         lines = [
             line._replace(x=line.x + side, style="bars")
@@ -170,6 +172,7 @@ def _in_words(panel: Panel, curve: Curve, channel: int, span: slice, difference:
     quantity, _, unit = panel.axis_title.removesuffix("]").partition(" [")
     ends = dict.fromkeys(figures(x, 4) for x in panel.axis[span][[0, -1]])
     place = f"{' to '.join(ends)} {unit}" if unit else f"{quantity} {' to '.join(ends)}"
+    place = place if len(panel.axis) > 1 else quantity
     most = difference[span].max() if difference[span].mean() > 0 else difference[span].min()
     size = f"{figures(abs(most), 2)} {curve.units[channel]}".strip()
     if " " in curve.units[channel]:  # Such as `log scale`, which gives a number no meaning.

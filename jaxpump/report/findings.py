@@ -2,20 +2,19 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
-from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxpump.diagnosis.diagnoser import Diagnoser, Diagnosis
-from jaxpump.diagnosis.trend import Row
+from jaxpump.diagnosis.checks import BORDER, OF_THE_MEASUREMENT
+from jaxpump.diagnosis.diagnosis import Diagnosis
+from jaxpump.diagnosis.model import Model
+from jaxpump.diagnosis.trend import Row, moment
 from jaxpump.names import natural_key
-from jaxpump.signals import Cutter, Recording
 
 MOST_EXPLAINED = 12
-STATUSES = ("fault", "uncertain", "class", "healthy")
+STATUSES = ("fault", "intermittent", "uncertain", "class", "healthy")
 """Most pressing first. A plain verdict is a `class` where no class is known to be healthy."""
-_MOST_WINDOWS = 4
 _UNDATED = datetime.min.replace(tzinfo=UTC)
 
 
@@ -57,7 +56,8 @@ def find(rows: Mapping[int, Row], healthy: Any, *, total: int) -> list[Finding]:
         machine = row.get("machine") or ""
         if moment(row) in (_UNDATED, latest.get(machine, moment(row))):
             subject = machine or (index if total <= MOST_EXPLAINED else "")
-            key = status(row, healthy), subject, row["label"], row.get("alarm"), row.get("domain")
+            verdict = row["label"], row["uncertain"], row.get("alarm"), row.get("domain")
+            key = status(row, healthy), subject, *verdict
             groups.setdefault(key, []).append(index)
     findings = []
     for (kind, *_), indices in groups.items():
@@ -67,21 +67,16 @@ def find(rows: Mapping[int, Row], healthy: Any, *, total: int) -> list[Finding]:
 
 
 def status(row: Row, healthy: Any) -> str:
-    """Which of `STATUSES` a diagnosis has."""
-    if row["uncertain"]:
+    """Which of `STATUSES` a diagnosis has. A fault may be sure although its name is not."""
+    deviates = (row.get("deviation") or 0) > BORDER and row["reason"] not in OF_THE_MEASUREMENT
+    if row["uncertain"] and not (deviates and row["alarm"]):
         return "uncertain"
     if healthy is None:
         return "class"
     return "fault" if row["label"] != healthy or row.get("alarm") else "healthy"
 
 
-def moment(row: Row) -> datetime:
-    """When a recording began. One without a zone is taken as UTC, and one without a time first."""
-    time = datetime.fromisoformat(row["time"]) if row.get("time") else _UNDATED
-    return time.replace(tzinfo=time.tzinfo or UTC)
-
-
-def healthy_label(model: Diagnoser) -> Any:
+def healthy_label(model: Model) -> Any:
     """The name of the healthy class, or `None`."""
     return None if model.healthy is None else model.classes[model.healthy]
 
@@ -92,15 +87,15 @@ def to_explain(findings: list[Finding]) -> list[Finding]:
 
 
 def collect(
-    model: Diagnoser, results: Iterable[tuple[Recording, Diagnosis]]
+    model: Model, diagnoses: Iterable[Diagnosis]
 ) -> tuple[list[Row], dict[str, np.ndarray]]:
-    """Each diagnosis as a row, and by its index a typical window of each that is explained.
+    """Each diagnosis as a row, and by its index the typical window of each that is explained.
 
-    `results` is read once, and only a few recordings are held at a time.
+    `diagnoses` is read once, and only a few windows are held at a time.
     """
     rows: list[Row] = []
     leads: dict[int, Row] = {}
-    held: dict[int, tuple[Recording, Diagnosis]] = {}
+    held: dict[int, Any] = {}
 
     def let_go() -> None:
         findings = find(leads, healthy_label(model), total=len(rows))
@@ -109,28 +104,13 @@ def collect(
         for index in held.keys() - {each.number for each in to_explain(findings)}:
             del held[index]
 
-    for index, (recording, diagnosis) in enumerate(results):
+    for index, diagnosis in enumerate(diagnoses):
         rows.append(diagnosis.row())
-        leads[index], held[index] = rows[index], (recording, diagnosis)
+        leads[index], held[index] = rows[index], diagnosis.window
         if len(held) > 2 * MOST_EXPLAINED:
             let_go()
     let_go()
-    return rows, {str(index): _typical_window(model, *result) for index, result in held.items()}
-
-
-def _typical_window(model: Diagnoser, recording: Recording, diagnosis: Diagnosis) -> np.ndarray:
-    """The median of the first windows that show the diagnosis, or one where phases may differ."""
-    assert model.spec is not None
-    named = diagnosis.probs.argmax(axis=1)
-    shows = named == model.classes.index(diagnosis.label)
-    if diagnosis.alarm and diagnosis.label == healthy_label(model):
-        shows = ~shows if diagnosis.deviations is None else ~shows | (diagnosis.deviations > 1)
-    shows &= diagnosis.starts >= (diagnosis.onset or 0)
-    wanted = np.flatnonzero(shows if shows.any() else ~shows)[:_MOST_WINDOWS]
-    blocks = (block.values for block in Cutter(recording, model.spec).stream(_MOST_WINDOWS))
-    first = islice(chain.from_iterable(blocks), wanted[-1] + 1)
-    windows = [window for index, window in enumerate(first) if index in wanted]
-    return np.median(windows, axis=0) if model.spec.spectral else windows[len(windows) // 2]
+    return rows, {str(index): window for index, window in held.items()}
 
 
 def _severity(row: Row) -> tuple[float, float]:

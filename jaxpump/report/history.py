@@ -4,9 +4,8 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from jaxpump.diagnosis.trend import Trend
+from jaxpump.diagnosis.trend import Trend, moment
 from jaxpump.report.chart import Chart, Line, Ticks, round_ticks
-from jaxpump.report.findings import moment
 from jaxpump.report.style import DOUBT, FAULT, HEALTHY, MUTED
 
 _LEAST_DEVIATION = 0.01

@@ -9,14 +9,23 @@ import numpy as np
 
 from jaxpump.data.domains import is_simulated
 from jaxpump.diagnosis.checks import REASONS
-from jaxpump.diagnosis.diagnoser import Diagnoser, Diagnosis
+from jaxpump.diagnosis.diagnosis import Diagnosis
+from jaxpump.diagnosis.model import Model
 from jaxpump.diagnosis.trend import Row, trends
 from jaxpump.names import NUMBER
 from jaxpump.pump.states import STATE_WORDS, StateWords
 from jaxpump.report.chart import Chart
 from jaxpump.report.evidence import Evidence, explain
 from jaxpump.report.features import feature_lines, principal_components
-from jaxpump.report.findings import Finding, collect, find, healthy_label, status, to_explain
+from jaxpump.report.findings import (
+    STATUSES,
+    Finding,
+    collect,
+    find,
+    healthy_label,
+    status,
+    to_explain,
+)
 from jaxpump.report.history import history_chart
 from jaxpump.report.panels import channel_name
 from jaxpump.report.rendering import render
@@ -48,7 +57,7 @@ class State(NamedTuple):
     meaning: str
 
 
-def fit_page(model: Diagnoser) -> str:
+def fit_page(model: Model) -> str:
     """`report.html` of a fit."""
     rows = model.metrics.get("diagnoses", [])
     return render(
@@ -61,7 +70,7 @@ def fit_page(model: Diagnoser) -> str:
 
 
 def diagnoses_page(
-    model: Diagnoser, results: Iterable[tuple[Recording, Diagnosis]], failed: Sequence[str] = ()
+    model: Model, results: Iterable[tuple[Recording, Diagnosis]], failed: Sequence[str] = ()
 ) -> str:
     """A self-contained page on recordings that `model` has diagnosed.
 
@@ -72,24 +81,24 @@ def diagnoses_page(
     """
     origins = set()
 
-    def noting_origins() -> Iterator[tuple[Recording, Diagnosis]]:
+    def noting_origins() -> Iterator[Diagnosis]:
         for recording, diagnosis in results:
             origins.add(is_simulated(recording))
-            yield recording, diagnosis
+            yield diagnosis
 
     facts = _model_facts(model) | _finding_facts(model, *collect(model, noting_origins()))
     facts["simulated"] |= True in origins
     return render("diagnoses.html", **facts, failed=failed, origins=origins)
 
 
-def fit_card(model: Diagnoser) -> str:
+def fit_card(model: Model) -> str:
     """A summary for notebooks."""
     rows = model.metrics.get("diagnoses", [])
     counts = Counter(row["label"] for row in rows)
     return render("card.html", **_model_facts(model), rows=rows, counts=counts)
 
 
-def _model_facts(model: Diagnoser) -> dict[str, Any]:
+def _model_facts(model: Model) -> dict[str, Any]:
     metrics = model.metrics
     scores = {key: (title, metrics[key]) for key, title in _SCORES.items() if key in metrics}
     if "target" in metrics and metrics["target"] == metrics["target_per_recording"]:
@@ -106,7 +115,7 @@ def _model_facts(model: Diagnoser) -> dict[str, Any]:
     }
 
 
-def _states(model: Diagnoser) -> dict[Any, State]:
+def _states(model: Model) -> dict[Any, State]:
     words = {}
     if model.healthy is not None:
         words[healthy_label(model)] = StateWords("Healthy", "")
@@ -130,7 +139,7 @@ def _own_words(label: Any) -> StateWords:
 
 
 def _finding_facts(
-    model: Diagnoser, rows: Sequence[Row], windows: Mapping[str, np.ndarray]
+    model: Model, rows: Sequence[Row], windows: Mapping[str, np.ndarray]
 ) -> dict[str, Any]:
     healthy = healthy_label(model)
     findings = find(dict(enumerate(rows)), healthy, total=len(rows))
@@ -140,6 +149,11 @@ def _finding_facts(
         for trend in trends(rows)
         if trend.machine or all(row.get("time") for row in trend.rows)
     }
+    evidence = {each.number: _evidence(model, each, windows) for each in to_explain(findings)}
+    for index, each in enumerate(findings):
+        if each.status == "healthy" and each.machine and series[each.machine].intermittent:
+            findings[index] = each._replace(status="intermittent")
+    findings.sort(key=lambda each: STATUSES.index(each.status))
     # Of many machines, those that are healthy and not getting worse are only named.
     calm = {
         each.number: each
@@ -151,7 +165,6 @@ def _finding_facts(
     machines = dict.fromkeys(each.machine for each in listed if each.machine in series)
     long = [series[machine] for machine in machines if len(series[machine].rows) > 1]
     charts = [(trend, history_chart(trend)) for trend in long[:_MOST_HISTORIES]]
-    evidence = {each.number: _evidence(model, each, windows) for each in to_explain(findings)}
     return {
         "rows": rows,
         "statuses": [status(row, healthy) for row in rows],
@@ -168,16 +181,14 @@ def _finding_facts(
     }
 
 
-def _contradicts_label(model: Diagnoser, row: Row) -> bool:
+def _contradicts_label(model: Model, row: Row) -> bool:
     known = row.get("known_label")
     if model.is_health_model and known is not None and known not in model.classes:
         known = model.classes[-1]
     return known not in (None, row["label"])
 
 
-def _evidence(
-    model: Diagnoser, finding: Finding, windows: Mapping[str, np.ndarray]
-) -> Evidence | None:
+def _evidence(model: Model, finding: Finding, windows: Mapping[str, np.ndarray]) -> Evidence | None:
     if windows:
         window = windows.get(str(finding.number))
     else:
@@ -188,7 +199,7 @@ def _evidence(
     return explain(model, finding.lead, window)
 
 
-def _signal_facts(model: Diagnoser) -> dict[str, Any]:
+def _signal_facts(model: Model) -> dict[str, Any]:
     """A chart for each class and channel, as far as there is room."""
     panel, classes, colours = leading_panel(model), len(model.classes), domain_colours(model)
     channels = min(model.window_shape[1], max(_MOST_SIGNALS // classes, 1))
@@ -206,7 +217,7 @@ def _signal_facts(model: Diagnoser) -> dict[str, Any]:
     return {"panel": panel, "signals": signals, "drawn_domains": drawn, "drawn_channels": channels}
 
 
-def _training_facts(model: Diagnoser) -> dict[str, Any]:
+def _training_facts(model: Model) -> dict[str, Any]:
     record, history = model.record, model.record.history
     if not history:
         return {"losses": None}

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxpump.diagnosis.diagnoser import Diagnoser
-from jaxpump.diagnosis.discriminant import Discriminant, Reader
+from jaxpump.diagnosis.features import Feature
+from jaxpump.diagnosis.model import Model
 from jaxpump.signals import FUSED, WindowSpec
 from jaxpump.signals.fused import PISTON_ORDERS, Part
 
@@ -22,6 +22,8 @@ _WORDS = {
     "envelope": _ENVELOPE,
     "broad envelope": ("Smoothed envelope spectrum", _ENVELOPE[1]),
     "orders": _ORDERS,
+    "low orders": ("First shaft orders", "Unbalance shows at order 1, and misalignment at 2."),
+    "sensor level": ("Level", "The mean of the sensor."),
     "pistons": ("Piston ripple", "A piston that differs from the others shows at these orders."),
     "order": _ENVELOPE,
     "ripple": _ORDERS,
@@ -80,14 +82,14 @@ class Panel(NamedTuple):
         return stacked.reshape(-1, len(self.axis), values.shape[1]).sum(axis=0)
 
 
-def panels(model: Diagnoser, expected: np.ndarray | None = None) -> list[Panel]:
+def panels(model: Model, expected: np.ndarray | None = None) -> list[Panel]:
     """Those of the model's windows. Piston ripple is what exceeds that of any `expected` window."""
     spec, (points, channels) = model.spec, model.window_shape
-    readers = {m.reader.transform: m.reader for m in model.members if isinstance(m, Discriminant)}
+    features = {member.feature.transform: member.feature for member in model.members[:-1]}
     if spec and spec.view == FUSED:
-        return _fused_panels(spec, readers.get("pistons"), expected)
-    if "spectrum" in readers:
-        return [transform_panel(spec, readers["spectrum"], channels)]
+        return _fused_panels(spec, features.get("pistons"), expected)
+    if "spectrum" in features:
+        return [transform_panel(spec, features["spectrum"], channels)]
     return [window_panel(spec, points, channels)]
 
 
@@ -110,7 +112,7 @@ def window_panel(spec: WindowSpec | None, points: int, channels: int) -> Panel:
     return Panel(*_WORDS.get(spec.view, _SIGNAL), part.axis, part.axis_title, [whole], [curve])
 
 
-def channel_name(model: Diagnoser, channel: int) -> str:
+def channel_name(model: Model, channel: int) -> str:
     """The sensor's name, or its number; empty if it is the only one."""
     if model.window_shape[1] == 1:
         return ""
@@ -119,7 +121,7 @@ def channel_name(model: Diagnoser, channel: int) -> str:
 
 
 def _fused_panels(
-    spec: WindowSpec, pistons: Reader | None, expected: np.ndarray | None
+    spec: WindowSpec, pistons: Feature | None, expected: np.ndarray | None
 ) -> list[Panel]:
     found: list[Panel] = []
     for part in spec.parts:
@@ -127,6 +129,10 @@ def _fused_panels(
         kin = next((panel for panel in found if _runs_along(part, panel)), None)
         if part.name == "pistons":
             found.append(_piston_panel(spec, part, pistons, expected))
+        elif part.name == "low orders":
+            found += [_size_panel(spec, part, "Amplitude", np.exp)] if spec.shaft else []
+        elif part.name == "sensor level":
+            found += [_size_panel(spec, part, "Mean", np.asarray)] if spec.has_level.any() else []
         elif kin or in_decibels:
             if kin is None:
                 title, hint = _WORDS.get(part.name, (part.name.capitalize(), ""))
@@ -141,6 +147,13 @@ def _fused_panels(
     return found
 
 
+def _size_panel(
+    spec: WindowSpec, part: Part, quantity: str, to_unit: Callable[[np.ndarray], np.ndarray]
+) -> Panel:
+    curve = Curve(part.points, quantity, spec.units, lambda window: to_unit(window[part.points]))
+    return Panel(*_WORDS[part.name], part.axis, part.axis_title, [part.points], [curve], "bars")
+
+
 def _runs_along(part: Part, panel: Panel) -> bool:
     repeats = len(part.axis) // len(panel.axis)
     same = np.array_equal(part.axis, np.tile(panel.axis, repeats))
@@ -152,14 +165,14 @@ def _in_decibels(points: slice, window: np.ndarray) -> np.ndarray:
 
 
 def _piston_panel(
-    spec: WindowSpec, part: Part, reader: Reader | None, expected: np.ndarray | None
+    spec: WindowSpec, part: Part, feature: Feature | None, expected: np.ndarray | None
 ) -> Panel:
     """The amplitude of each order, less the healthy ripple: a fault may only turn its phase."""
 
     def amplitudes(window: np.ndarray) -> np.ndarray:
         log_speed, log_size = window[part.points][-2:]
-        if reader and expected is None:
-            halves = np.exp(reader(np, window[None])[0])
+        if feature and expected is None:
+            halves = np.exp(feature(np, window[None])[0])
         else:
             ripple = (window if expected is None else window - expected)[part.points][:-2]
             halves = np.hypot(ripple[:PISTON_ORDERS], ripple[PISTON_ORDERS:])
@@ -171,14 +184,14 @@ def _piston_panel(
     return Panel(*_WORDS["pistons"], orders, "Shaft order", parts, [curve], "bars")
 
 
-def transform_panel(spec: WindowSpec | None, reader: Reader, channels: int) -> Panel:
+def transform_panel(spec: WindowSpec | None, feature: Feature, channels: int) -> Panel:
     """Waveforms that may start anywhere differ point by point, so their spectra are compared."""
 
     def power(window: np.ndarray) -> np.ndarray:
-        return _DECIBELS * reader(np, window[None])[0, 1:]
+        return _DECIBELS * feature(np, window[None])[0, 1:]
 
-    bins = len(power(np.zeros((reader.stop, channels), np.float32)))
-    cycles = np.arange(1, bins + 1) / (2 * bins) * reader.stop
+    bins = len(power(np.zeros((feature.stop, channels), np.float32)))
+    cycles = np.arange(1, bins + 1) / (2 * bins) * feature.stop
     if spec is None:
         words, axis, title = _SPECTRUM, cycles, "Cycles in a window"
     elif spec.by_angle:

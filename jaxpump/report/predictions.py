@@ -4,18 +4,22 @@ from collections.abc import Iterable, Iterator
 from itertools import repeat
 from typing import Any
 
-from jaxpump.diagnosis.diagnoser import Diagnoser, Diagnosis
-from jaxpump.diagnosis.trend import Trend
+from jaxpump.diagnosis.diagnosis import Diagnosis
+from jaxpump.diagnosis.model import Model
+from jaxpump.diagnosis.reading import Reading
+from jaxpump.diagnosis.trend import Row, Trend
 from jaxpump.signals import Recording
 
 _DECIMALS = 6
+_INDICATOR_HEADER = ("indicator", "value", "healthy_value", "unit")
 TREND_HEADER = (
     *("machine", "recordings", "first", "last", "label", "uncertain", "deviation", "trend"),
     *("doubling_days", "alarm", "since", "onset_file", "onset_s", "fitted_on", "caveat"),
+    *_INDICATOR_HEADER,
 )
 
 
-def prediction_header(model: Diagnoser, *, per_window: bool) -> list[str]:
+def prediction_header(model: Model, *, per_window: bool) -> list[str]:
     """The names of the columns. New ones go last, since scripts may count them."""
     return [
         *("file", "label", "confidence", "uncertain", "novelty"),
@@ -24,11 +28,12 @@ def prediction_header(model: Diagnoser, *, per_window: bool) -> list[str]:
         *("rate_hz", "rpm", "fitted_on", "reason", "deviation", "alarm", "onset_s"),
         *("machine", "time"),
         *(("leak_l_min", "leak_low", "leak_high", "caveat") if model.faults else ()),
+        *_INDICATOR_HEADER,
     ]
 
 
 def prediction_rows(
-    model: Diagnoser, recording: Recording, diagnosis: Diagnosis, *, per_window: bool
+    model: Model, recording: Recording, diagnosis: Diagnosis, *, per_window: bool
 ) -> Iterator[list[Any]]:
     """A row for the recording, or one for each window with its own label and deviation."""
     speed = recording.rpm and f"{recording.rpm:.9g}"
@@ -37,6 +42,7 @@ def prediction_rows(
     last = [diagnosis.alarm, _fixed(diagnosis.onset), diagnosis.machine, time]
     if model.faults:
         last += [*map(_fixed, diagnosis.leak or [None] * 3), model.caveat]
+    last += _indicator_cells(diagnosis.indicator)
     parts: Iterable[Any] = [(len(diagnosis.probs), diagnosis.pooled, diagnosis.deviation)]
     if per_window:
         deviations = repeat(None) if diagnosis.deviations is None else diagnosis.deviations
@@ -48,7 +54,7 @@ def prediction_rows(
         yield [*verdict, extent, *map(_fixed, probs.tolist()), *context, _fixed(deviation), *last]
 
 
-def trend_row(model: Diagnoser, trend: Trend) -> list[Any]:
+def trend_row(model: Model, trend: Trend) -> list[Any]:
     """A machine's row under `TREND_HEADER`. Its verdict is that on the latest recording."""
     latest, onset = trend.latest, trend.onset or {}
     return [
@@ -56,6 +62,7 @@ def trend_row(model: Diagnoser, trend: Trend) -> list[Any]:
         *(latest["uncertain"], _fixed(latest["deviation"]), trend.direction),
         *(_fixed(trend.doubling_days), trend.alarm, trend.since and trend.since.isoformat()),
         *(onset.get("file"), _fixed(onset.get("onset")), _origin(model), model.caveat),
+        *_indicator_cells(indicator_of(latest)),
     ]
 
 
@@ -65,6 +72,8 @@ def describe_trend(trend: Trend) -> str:
     parts = [f"{latest['label']}{' (uncertain)' * latest['uncertain']}"]
     if latest["deviation"] is not None:
         parts.append(f"deviation {latest['deviation']:.2f}")
+    if reading := latest["alarm"] and indicator_of(latest):
+        parts.append(str(reading))
     if trend.direction:
         doubling = f", doubling in {trend.doubling_days:.3g} days" if trend.doubling_days else ""
         parts.append(f"{trend.direction}{doubling}")
@@ -74,7 +83,18 @@ def describe_trend(trend: Trend) -> str:
     return f"{trend.machine or 'Trend'}: {'; '.join(parts)}"
 
 
-def _origin(model: Diagnoser) -> str:
+def indicator_of(row: Row) -> Reading | None:
+    """That of a diagnosis, if it has one."""
+    return Reading(**row["indicator"]) if row.get("indicator") else None
+
+
+def _indicator_cells(reading: Reading | None) -> list[Any]:
+    if reading is None:
+        return [None] * len(_INDICATOR_HEADER)
+    return [reading.name, f"{reading.value:.6g}", f"{reading.healthy:.6g}", reading.unit]
+
+
+def _origin(model: Model) -> str:
     return "simulated" if model.metrics["simulated"] or model.faults else "measured"
 
 

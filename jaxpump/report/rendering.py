@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from jaxpump.report.chart import figures, lay_out
 from jaxpump.report.matrices import row_shares
+from jaxpump.report.predictions import indicator_of
 from jaxpump.report.style import INK, MUTED
 
 # Narrow enough to be read on a phone; a desktop shows two side by side.
@@ -89,6 +90,7 @@ def _environment() -> Environment:
     environment.filters |= {
         "date": _date,
         "figures": figures,
+        "indicator": indicator_of,
         "lay_out": lay_out,
         "percent": _percent,
         "row_shares": row_shares,

@@ -11,7 +11,7 @@ from jaxpump.report.style import FAINT, INK, PLAIN, add_legend, axes_or_new, sho
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from jaxpump.diagnosis.diagnoser import Diagnoser
+    from jaxpump.diagnosis.model import Model
     from jaxpump.report.panels import Panel
 
 _SOURCE_COLOURS = ("#6fa8dc", "#f0b36b", "#b79ad8", "#e39aa4", "#b8a088", "#a9b4c0")
@@ -19,7 +19,7 @@ _TRACE_HEIGHT = 0.72
 
 
 def plot_signals(
-    model: "Diagnoser",
+    model: "Model",
     channel: int = 0,
     *,
     classes: Sequence[Any] | None = None,
@@ -69,7 +69,7 @@ def plot_signals(
     return ax
 
 
-def leading_panel(model: "Diagnoser") -> "Panel":
+def leading_panel(model: "Model") -> "Panel":
     """The window itself, or of a fused view the spectrum whose members have most of the vote."""
     from jaxpump.report.panels import panels, window_panel
 
@@ -83,7 +83,7 @@ def leading_panel(model: "Diagnoser") -> "Panel":
     )
 
 
-def typical_lines(model: "Diagnoser", panel: "Panel", channel: int) -> dict[Any, list[Line]]:
+def typical_lines(model: "Model", panel: "Panel", channel: int) -> dict[Any, list[Line]]:
     """For each class, a line for each domain that has it."""
     read, examples = panel.curves[0].read, model.record.examples
     return {
@@ -105,7 +105,7 @@ def value_range(by_class: dict[Any, list[Line]]) -> tuple[float, float]:
     return (low, high) if high > low else (low - 1, high + 1)
 
 
-def domain_colours(model: "Diagnoser") -> list[tuple[str, str]]:
+def domain_colours(model: "Model") -> list[tuple[str, str]]:
     """The name and colour of each source, and then of each target. The last target is dark."""
     domains = model.metrics["domains"]
     return [

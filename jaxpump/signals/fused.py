@@ -18,6 +18,7 @@ Array = Any
 
 LEAST_POINTS = 256
 PISTON_ORDERS = 3
+LOW_ORDERS = 3
 _LONGEST_FRAME = 1024
 _BINS_PER_BAND = 4
 _NEIGHBOURS = 17
@@ -58,7 +59,7 @@ def stand_in_shaft_hz(rate: float, points: int) -> float:
     return max(min(25.0, rate / 128), 4 * rate / points)
 
 
-def fused_parts(rate: float, points: int, shaft: str) -> list[Part]:
+def fused_parts(rate: float, points: int, shaft: str, *, sizes: bool = True) -> list[Part]:
     """The layout of `fused_view`'s result. `shaft` is as in `WindowSpec`."""
     frame = _frame(points)
     hertz = np.arange(1, frame // 2 + 1) * rate / frame
@@ -88,13 +89,19 @@ def fused_parts(rate: float, points: int, shaft: str) -> list[Part]:
         ),
         ("impulses", np.arange(4), "Kurtosis in three bands, and level", "Logarithm", False),
     ]
+    if sizes:
+        low_orders = unit * np.arange(1, LOW_ORDERS + 1), title
+        rows.append(("low orders", *low_orders, "Log amplitude", turns))
+        rows.append(("sensor level", np.arange(1), "Mean", "The sensor's unit", False))
     if shaft == "pulse":
         rows.append(("pistons", np.arange(2 * PISTON_ORDERS + 2), "Coefficient", "Ripple", True))
     ends = list(accumulate((len(row[1]) for row in rows), initial=0))
     return [Part(name, slice(*ends[i : i + 2]), *rest) for i, (name, *rest) in enumerate(rows)]
 
 
-def fused_view(xp: Any, x: Array, rate: float, shaft_hz: Array, *, pulsed: bool = False) -> Array:
+def fused_view(
+    xp: Any, x: Array, rate: float, shaft_hz: Array, *, pulsed: bool = False, sizes: bool = True
+) -> Array:
     """Every part of `fused_parts`, from windows `[n, samples]` to `[n, points]`.
 
     Args:
@@ -103,6 +110,8 @@ def fused_view(xp: Any, x: Array, rate: float, shaft_hz: Array, *, pulsed: bool 
         rate: Their sample rate in Hz.
         shaft_hz: Each window's revolutions a second, `[n]`.
         pulsed: Each window starts on a once-per-revolution pulse, so its phase has a meaning.
+        sizes: Also give the low orders' amplitudes and the mean. A constant window then has
+            zeros in place of its spectra.
     """
     samples, level = x.shape[1], x.mean(axis=1, keepdims=True)
     x = (x - level).astype(xp.float32)
@@ -146,6 +155,10 @@ def fused_view(xp: Any, x: Array, rate: float, shaft_hz: Array, *, pulsed: bool 
         xp.log(xp.stack(kurtosis, axis=1) + _TINY),
         log_spread,
     ]
+    if sizes:
+        parts.append(_log_amplitudes(xp, orders, samples) + log_spread)
+        varies = spread > 1e-6 * xp.abs(level) + 2e-18
+        parts = [xp.where(varies, xp.concatenate(parts, axis=1), 0), level]
     if pulsed:
         size = xp.sqrt(level * level + spread * spread)
         # A leak's ripple grows with the pressure and falls with the speed.
@@ -179,6 +192,15 @@ def _by_order(xp: Any, x: Array, revolutions: Array, orders: np.ndarray) -> Arra
     below = xp.take_along_axis(total, whole, axis=1)
     below = below + (at - whole) * xp.take_along_axis(power, whole + 1, axis=1)
     return _log(xp, xp.maximum(below[:, 1:] - below[:, :-1], 0)).astype(xp.float32)
+
+
+def _log_amplitudes(xp: Any, log_power: Array, samples: int) -> Array:
+    """Of orders 1 to 3, from the signal's orders. Three bands each hold a line's whole peak."""
+    centres = np.searchsorted(_SIGNAL_ORDERS, np.arange(1, LOW_ORDERS + 1))
+    power = xp.exp(log_power[:, centres[:, None] + np.arange(-1, 2)]).sum(axis=2)
+    # A sine of amplitude 1 gives this much, once it is tapered and padded to twice its length.
+    unit = samples * float(np.square(hann(samples)).sum()) / 2
+    return xp.log(power / unit + _TINY) / 2
 
 
 def _broadening() -> np.ndarray:

@@ -62,7 +62,7 @@ class SteadyCutter(NamedTuple):
             xp.transpose(rows.reshape(-1, channels, rows.shape[1]), (0, 2, 1))
             for rows in (apply_view(xp, spec, values, each_row / 60), signal_levels(xp, first))
         )
-        return windows, levels, is_flat(signal, spec)
+        return windows * spec.kept_points, levels, is_flat(signal)
 
     @property
     def _spacings(self) -> tuple[float, float]:

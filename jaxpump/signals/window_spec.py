@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import median_low
 
 import numpy as np
 
 from jaxpump.errors import InputError
 from jaxpump.signals.fused import LEAST_POINTS, Part, fused_parts
-from jaxpump.signals.recording import Recording
+from jaxpump.signals.recording import Channel, Recording
 from jaxpump.signals.shaft import check_speed
 from jaxpump.signals.views import ORDER_FRAME_REVS, POINTS_PER_REV, VIEWS
 
 FUSED = "fused"
 # At or below this rate a channel is a process value, whose level matters, and not a waveform.
 _PROCESS_RATE = 500.0
+_MOSTLY_REPEATED = 0.9
 _LEAST_SAMPLES_PER_REV = 32
 _LONGEST_CYCLE = 8192
 _TIME_POINTS = 1024
@@ -45,6 +47,8 @@ class WindowSpec:
         units: Their units; empty where unknown.
         shaft: What the fused view knows of the shaft: nothing, its `speed`, or also its phase
             from a once-per-revolution `pulse`.
+        sensors: What the fused view reads of each channel: its `waveform`, its `level`, or `both`.
+            Without them, as in a model of format 2, it has no low orders and no levels.
     """
 
     view: str
@@ -54,6 +58,7 @@ class WindowSpec:
     channels: tuple[str, ...]
     units: tuple[str, ...]
     shaft: str = ""
+    sensors: tuple[str, ...] = ()
 
     @property
     def by_angle(self) -> bool:
@@ -74,10 +79,31 @@ class WindowSpec:
     def parts(self) -> list[Part]:
         """The views that a window holds, end to end."""
         if self.view == FUSED:
-            return fused_parts(self.rate, self.points, self.shaft)
+            return fused_parts(self.rate, self.points, self.shaft, sizes=bool(self.sensors))
         view = VIEWS[self.view]
         axis, title = view.axis(self.rate, self.points)
         return [Part(self.view, slice(0, len(axis)), axis, title, view.description, view.by_angle)]
+
+    @property
+    def has_level(self) -> np.ndarray:
+        """For each channel, whether its mean is a measurement, and kept in the windows."""
+        if self.sensors:
+            return np.not_equal(self.sensors, "waveform")
+        return np.full(len(self.channels), self.view == "time" and self.scale == "source")
+
+    @property
+    def has_waveform(self) -> np.ndarray:
+        """For each channel, whether more than its level is read."""
+        return np.not_equal(self.sensors or [""] * len(self.channels), "level")
+
+    @cached_property
+    def kept_points(self) -> np.ndarray:
+        """1 where a point of a window is read of a channel and else 0, `[points, channels]`."""
+        rows = [
+            [self.has_level if part.name == "sensor level" else self.has_waveform] * len(part.axis)
+            for part in self.parts
+        ]
+        return np.concatenate(rows).astype(np.float32)
 
     @property
     def length(self) -> float:
@@ -110,10 +136,12 @@ def make_window_spec(
     *,
     window: float | None = None,
     scale: str | None = None,
+    one_class: bool = False,
 ) -> WindowSpec:
     """The spec for `view` that suits all of `recordings`. `window` is in seconds.
 
-    `auto` is the fused view for waveforms, and `time` for slow process values.
+    `auto` is the fused view for waveforms, and `time` for slow process values. Where all
+    recordings are of `one_class`, a few short ones are enough to be taken whole.
     """
     check_view(view)
     rate = min(recording.rate for recording in recordings)
@@ -134,7 +162,7 @@ def make_window_spec(
         view = _automatic_view(recordings, rate, window)
     shaft = _shaft(recordings, rate, window) if view == FUSED else ""
     if window is None:
-        points = _default_points(recordings, view, rate, shaft)
+        points = _default_points(recordings, view, rate, shaft, one_class)
     elif view != FUSED and VIEWS[view].by_angle:
         raise InputError(
             f"The {view} view counts revolutions, not seconds. "
@@ -152,6 +180,7 @@ def make_window_spec(
         tuple(channel.name if channel.name in shared else "" for channel in first),
         tuple(channel.unit or "" for channel in first),
         shaft,
+        tuple(_sensor(channel, rate) for channel in first) if view == FUSED else (),
     )
     least = LEAST_POINTS if view == FUSED else 16 if spec.spectral else 1
     most = _MOST_FUSED_POINTS if spec.spectral else _MOST_POINTS
@@ -180,6 +209,17 @@ def _automatic_view(recordings: Sequence[Recording], rate: float, window: float 
     return "spectrum" if window is not None and window * rate < LEAST_POINTS else FUSED
 
 
+def _sensor(channel: Channel, rate: float) -> str:
+    """The entry of `WindowSpec.sensors` for `channel`, where the fastest has this `rate`."""
+    if channel.rate <= _PROCESS_RATE < rate:
+        return "level"
+    x = np.asarray(channel.samples[:_LONGEST_CYCLE], float)
+    if not abs(x.mean()) > 2 * x.std():
+        return "waveform"
+    # A logger fills a slow sensor's column by repeating its last value.
+    return "level" if np.mean(np.diff(x) == 0) > _MOSTLY_REPEATED else "both"
+
+
 def _shaft(recordings: Sequence[Recording], rate: float, window: float | None) -> str:
     """What every recording tells of its shaft, if windows hold enough revolutions to use it."""
     turning = all(
@@ -194,13 +234,16 @@ def _shaft(recordings: Sequence[Recording], rate: float, window: float | None) -
     return "pulse" if all(map(is_pulsed, recordings)) else "speed"
 
 
-def _default_points(recordings: Sequence[Recording], view: str, rate: float, shaft: str) -> int:
+def _default_points(
+    recordings: Sequence[Recording], view: str, rate: float, shaft: str, one_class: bool
+) -> int:
     """Follows the typical recording, so that one cut short is refused and shrinks no window."""
     lengths = [round(recording.duration * rate) for recording in recordings]
     typical = median_low(lengths)
     alike = [length for length in lengths if abs(length - typical) <= 0.02 * typical]
     many = len({r.run for r in recordings} - {None}) > 1 or len(recordings) >= 40
     if view == FUSED:
+        many = many or (one_class and len(recordings) >= _FUSED_WINDOWS_TO_SPARE)
         return _fused_points(recordings, rate, shaft, min(alike), typical if many else 0)
     frame = VIEWS[view].frame
     if VIEWS[view].by_angle:

@@ -1,5 +1,6 @@
 """Cut a recording into windows. Training and prediction both come through here."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -15,6 +16,8 @@ from jaxpump.signals.shaft import ShaftTrack, shaft_track
 from jaxpump.signals.views import POINTS_PER_REV, VIEWS
 from jaxpump.signals.window_spec import FUSED, WindowSpec, is_pulsed
 
+THREADS = min(os.cpu_count() or 1, 4)
+"""How many recordings are worth cutting at once."""
 _BLOCK_SAMPLES = 1 << 20
 _BATCH_SAMPLES = 1 << 16
 _RATE_TOLERANCE = 0.98
@@ -70,6 +73,15 @@ class Cutter:
         """The shaft's mean speed, if the view follows it."""
         return self._track and self._track.rpm
 
+    def speeds(self, starts: np.ndarray) -> np.ndarray:
+        """The rpm of the windows at `starts`: as measured, else as stated, else zero."""
+        recording, track = self._recording, self._track
+        if track is None or recording.tach is None:
+            return np.full(len(starts), recording.rpm or 0, np.float32)
+        seconds = self._spec.length * (60 / track.rpm if self._spec.by_angle else 1)
+        ends = np.minimum(starts[:, None] - recording.offset + [0, seconds], track.times[-1])
+        return (60 * self._shaft_hz(ends)).astype(np.float32)
+
     def windows(self, hop: float = 1.0) -> Windows:
         """All windows, each `hop` window lengths after the last."""
         return _joined(self.stream(hop=hop))
@@ -102,17 +114,17 @@ class Cutter:
         spec = self._spec
         instants = self._instants(np.rint(positions * spec.points))
         columns, levels, shaft_hz = [], [], self._shaft_hz(instants)
+        if spec.scale == "window":
+            for start, stop in instants[:, [0, -1]].tolist():
+                self._check_alive(start, stop)
         for channel in self._channels:
-            if spec.scale == "window":
-                for start, stop in instants[:, [0, -1]].tolist():
-                    self._check_alive(channel, start, stop)
             read = self._read(channel, instants)
             columns.append(apply_view(np, spec, read, shaft_hz))
             # A named view's filter dulls a faster signal, which the levels would take for a change.
             whole = spec.view == FUSED or not (spec.by_angle or channel.rate > spec.rate)
             samples = read if whole else self._first_samples(channel, instants)
             levels.append(signal_levels(np, samples))
-        values = np.stack(columns, axis=-1, dtype=np.float32)
+        values = np.stack(columns, axis=-1, dtype=np.float32) * spec.kept_points
         return Windows(values, instants[:, 0] + self._recording.offset, np.stack(levels, axis=-1))
 
     def _read(self, channel: Channel, instants: np.ndarray) -> np.ndarray:
@@ -155,12 +167,16 @@ class Cutter:
         ticks = np.floor(instants[:, :1] * rate + 1e-6) + np.arange(min(count, MOST_SAMPLES))
         return sample_at(channel, ticks / rate, SHARP_ROLL_OFF)
 
-    def _check_alive(self, channel: Channel, start: float, stop: float) -> None:
-        """A window without its level and gain would make noise of a dead sensor."""
-        raw = channel.samples[int(start * channel.rate) : int(stop * channel.rate) + 1]
-        if len(raw) >= _LEAST_FLAT_SAMPLES and raw[0] == raw[-1] and raw.min() == raw.max():
+    def _check_alive(self, start: float, stop: float) -> None:
+        """One constant sensor may be a vented port, and the checks judge it. All are a dropout."""
+        for channel in self._channels:
+            raw = channel.samples[int(start * channel.rate) : int(stop * channel.rate) + 1]
+            if len(raw) >= _LEAST_FLAT_SAMPLES and (raw[0] != raw[-1] or raw.min() < raw.max()):
+                return
+        if (stop - start) * self._recording.rate >= _LEAST_FLAT_SAMPLES:
+            names = ", ".join(channel.name for channel in self._channels)
             raise InputError(
-                f"{self._recording.name}: signal {channel.name} is constant from "
+                f"{self._recording.name}: signal {names} is constant from "
                 f"{start + self._recording.offset:.3f} s for a whole window. "
                 "Cut that part out, or choose another --signal."
             )
@@ -179,17 +195,16 @@ class Cutter:
 def apply_view(xp: Any, spec: WindowSpec, values: Array, shaft_hz: Array) -> Array:
     """One channel's windows `[n, points]`, from its `values` at their instants."""
     if spec.view == FUSED:
-        return fused_view(xp, values, spec.rate, shaft_hz, pulsed=spec.shaft == "pulse")
+        pulsed, sizes = spec.shaft == "pulse", bool(spec.sensors)
+        return fused_view(xp, values, spec.rate, shaft_hz, pulsed=pulsed, sizes=sizes)
     view = VIEWS[spec.view]
     points = view.compute(xp, values)
     return view.rescale(xp, points) if spec.scale == "window" else points
 
 
-def is_flat(windows: Array, spec: WindowSpec | None) -> Array | bool:
+def is_flat(windows: Array) -> Array | bool:
     """Which of `[n, points, channels]` a `Cutter` would refuse as constant, each by itself."""
     constant = windows.max(axis=1) == windows.min(axis=1)
-    if spec and spec.scale == "window" and windows.shape[1] >= _LEAST_FLAT_SAMPLES:
-        return constant.any(axis=1)
     return windows.shape[1] > 1 and constant.all(axis=1)
 
 

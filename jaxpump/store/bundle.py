@@ -20,7 +20,7 @@ import numpy as np
 from jaxpump.errors import InputError
 from jaxpump.store import orbax_step
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _INCOMING, _OUTGOING = ".jaxpump-incoming", ".jaxpump-outgoing"
 
 

@@ -7,10 +7,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from jaxpump.diagnosis.diagnoser import Diagnoser
+from jaxpump.diagnosis.model import Model
 from jaxpump.errors import InputError
 from jaxpump.models import Network
-from jaxpump.new_files import new_files
+from jaxpump.names import listing
+from jaxpump.new_files import new_files, refuse_stranger
 from jaxpump.signals.steady import SteadyCutter
 from jaxpump.signals.views import ORDER_FRAME_REVS, POINTS_PER_REV, SPECTRUM_FRAME
 
@@ -19,27 +20,37 @@ _MOST_SAMPLES = 1 << 22
 
 
 def export_onnx(
-    model: Diagnoser,
+    model: Model,
     path: str | Path,
     *,
     force: bool = False,
     source: str | None = None,
     raw: bool = False,
     rpm: float | None = None,
+    machine: str | None = None,
 ) -> str:
     """Write a graph that diagnoses each window by itself, and describe its inputs and outputs.
 
     Args:
         model: A model with a built-in network, or with none.
         path: The file to write.
-        force: Replace an existing file.
+        force: Replace an earlier export.
         source: The source at whose condition the device measures; by default it is the target.
-        raw: The graph takes a signal's samples, and not what `Diagnoser.windows` gives.
+        raw: The graph takes a signal's samples, and not what `Model.windows` gives.
         rpm: For a `raw` graph whose windows are counted in revolutions, the device's speed.
             By default it allows for every speed at which the model holds.
+        machine: The one that the device watches, if the model knows several.
     """
     path, domain = Path(path), model.domain(source)
     _check_exportable(model)
+    # A protobuf's second field names its producer.
+    refuse_stranger(path, "\x08.\x12\x07jaxpump")
+    yardstick = model.yardstick(domain, machine=machine)
+    if model.health and yardstick and not yardstick.own_machine and (machine or not model.network):
+        raise InputError(
+            "This model measures each machine against itself. "
+            f"Give --machine with one of {listing(model.health.names)}."
+        )
     if rpm is not None and not (raw and model.spec and model.spec.by_angle):
         raise InputError(
             "--rpm sizes the input of a --raw graph whose view counts revolutions. "
@@ -52,12 +63,12 @@ def export_onnx(
     facts, advice = _metadata(model, domain), ""
     if raw:
         cutter = _cutter(model, domain, rpm)
-        proto = from_signal(model, domain, cutter)
+        proto = from_signal(model, domain, machine, cutter)
         facts |= {"samples": cutter.samples, "starts_on_pulse": cutter.reads_phase}
         start = ", and start each row on the tachometer's pulse" if cutter.reads_phase else ""
         advice = f" Sample at {cutter.spec.rate:g} Hz{start}."
     else:
-        proto = from_windows(model, domain)
+        proto = from_windows(model, domain, machine)
     proto.producer_name, proto.producer_version = "jaxpump", version("jaxpump")
     helper.set_model_props(proto, {key: json.dumps(value) for key, value in facts.items()})
     checker.check_model(proto, full_check=True)
@@ -66,7 +77,7 @@ def export_onnx(
     return f"{_shapes(proto.graph.input)} to {_shapes(proto.graph.output)}.{advice}"
 
 
-def _check_exportable(model: Diagnoser) -> None:
+def _check_exportable(model: Model) -> None:
     if model.faults:
         raise InputError(
             "This model names faults from simulation, which takes a whole recording, so it cannot "
@@ -82,7 +93,7 @@ def _check_exportable(model: Diagnoser) -> None:
         raise InputError("Exporting needs onnx. Run: pip install 'jaxpump[onnx]'")
 
 
-def _cutter(model: Diagnoser, domain: int, rpm: float | None) -> SteadyCutter:
+def _cutter(model: Model, domain: int, rpm: float | None) -> SteadyCutter:
     spec, speeds = model.spec, model.domains[domain].speeds
     if spec is None:
         raise InputError(
@@ -106,7 +117,7 @@ def _cutter(model: Diagnoser, domain: int, rpm: float | None) -> SteadyCutter:
     return SteadyCutter(spec, speeds)
 
 
-def _metadata(model: Diagnoser, domain: int) -> dict[str, Any]:
+def _metadata(model: Model, domain: int) -> dict[str, Any]:
     spec = None
     if model.spec:
         by_angle = model.spec.by_angle

@@ -1,7 +1,8 @@
-"""One step of an Orbax checkpoint, with the items `arrays` and `header`.
+"""One step of an Orbax checkpoint: a tree of arrays, and a JSON header in a file beside it.
 
-Only this module imports Orbax, and only to write. Format 2 stores each array as one uncompressed
-Zarr chunk, which NumPy reads alone. Format 1 is an OCDBT database, which takes TensorStore.
+Only this module imports Orbax, and only to write. Each array is one uncompressed Zarr chunk, which
+NumPy reads alone. Formats 1 and 2 have the items `arrays` and `header`, and the arrays of format 1
+are an OCDBT database, which takes TensorStore.
 """
 
 import json
@@ -19,7 +20,8 @@ import numpy as np
 from jaxpump.errors import InputError
 
 _ITEMS, _COMMIT_NOTE = "_CHECKPOINT_METADATA", "commit_success.txt"
-ENTRIES = ("arrays", "header", _ITEMS, _COMMIT_NOTE)
+_TREE, _HEADER, _MARK = "default", "jaxpump.json", {"written_by": "jaxpump"}
+ENTRIES = (_TREE, _HEADER, "arrays", "header", _ITEMS, _COMMIT_NOTE)
 """What a step's folder holds."""
 
 _LIST_INDEX = 1  # Orbax's `key_type` for a position in a list.
@@ -36,12 +38,12 @@ def write(step: Path, arrays: dict[str, Any], header: dict[str, Any]) -> None:
     found: dict[str, np.ndarray] = {}
     tree = _storable(arrays, (), found)
     empty = {name: [a.shape, a.dtype.str] for name, a in found.items() if not a.size}
-    size = sum(a.nbytes + _BYTES_PER_ARRAY for a in found.values()) + len(json.dumps(header))
+    size = sum(a.nbytes + _BYTES_PER_ARRAY for a in found.values())
     with TemporaryDirectory(prefix="jaxpump-") as scratch:
         try:
             with TemporaryFile(dir=scratch) as room:
                 room.write(bytes(size))
-            _write_with_orbax(Path(scratch), tree, header | {"empty": empty})
+            _write_with_orbax(Path(scratch), tree)
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
             raise InputError(
@@ -58,16 +60,19 @@ def write(step: Path, arrays: dict[str, Any], header: dict[str, Any]) -> None:
                 copy.write_bytes(b"")
             else:
                 shutil.copyfile(path, copy)
+    (step / _HEADER).write_text(json.dumps(header | {"empty": empty}), encoding="utf-8")
 
 
 def read_header(step: Path) -> dict[str, Any]:
-    """The step's JSON item."""
-    return json.loads((step / "header" / "metadata").read_bytes())
+    """The step's JSON data."""
+    file = step / "header" / "metadata" if (step / "header").is_dir() else step / _HEADER
+    return json.loads(file.read_bytes())
 
 
 def read_arrays(step: Path, header: Mapping[str, Any]) -> dict[str, Any]:
     """The step's tree of arrays."""
-    folder, empty = step / "arrays", header.get("empty", {})
+    folder = step / (_TREE if header["format_version"] > 2 else "arrays")
+    empty = header.get("empty", {})
     layout = json.loads((folder / "_METADATA").read_bytes())
     read = _database_reader(folder) if header["format_version"] == 1 else _chunk_reader(folder)
     tree: dict[Any, Any] = {}
@@ -94,11 +99,10 @@ def is_ours(step: Path) -> bool:
     """Whether jaxpump wrote the folder `step`. Either of two files shows it, in case of damage."""
     with suppress(OSError, ValueError, TypeError):
         return {"format_version", "sha256", "facts"} <= set(read_header(step))
-    with suppress(OSError, ValueError, TypeError, KeyError):
-        return set(json.loads((step / _ITEMS).read_bytes())["item_handlers"]) == {
-            "arrays",
-            "header",
-        }
+    with suppress(OSError, ValueError, TypeError, KeyError, AttributeError):
+        items = json.loads((step / _ITEMS).read_bytes())
+        marked = items.get("custom_metadata") == _MARK
+        return marked or set(items["item_handlers"]) == {"arrays", "header"}
     return False
 
 
@@ -123,7 +127,7 @@ def _with_lists(tree: Any) -> Any:
     return {key: _with_lists(value) for key, value in tree.items()}
 
 
-def _write_with_orbax(folder: Path, arrays: dict[str, Any], header: dict[str, Any]) -> None:
+def _write_with_orbax(folder: Path, arrays: dict[str, Any]) -> None:
     import jax
     import orbax.checkpoint as ocp
 
@@ -135,22 +139,16 @@ def _write_with_orbax(folder: Path, arrays: dict[str, Any], header: dict[str, An
     options = ocp.CheckpointManagerOptions(
         create=False, enable_async_checkpointing=False, multiprocessing_options=alone
     )
-    handlers = {
-        "arrays": ocp.PyTreeCheckpointHandler(
-            use_ocdbt=False, use_compression=False, multiprocessing_options=alone
-        ),
-        "header": ocp.JsonCheckpointHandler(multiprocessing_options=alone),
-    }
-    content = ocp.args.Composite(
-        arrays=ocp.args.PyTreeSave(arrays), header=ocp.args.JsonSave(header)
+    handler = ocp.PyTreeCheckpointHandler(
+        use_ocdbt=False, use_compression=False, multiprocessing_options=alone
     )
     # Orbax warns that there is no database to merge, and logs each fault that it then raises.
     logger = logging.getLogger("absl")
     level = logger.level
     logger.setLevel(logging.CRITICAL)
     try:
-        with ocp.CheckpointManager(folder, options=options, item_handlers=handlers) as manager:
-            manager.save(1, args=content, force=True)
+        with ocp.CheckpointManager(folder, options=options, item_handlers=handler) as manager:
+            manager.save(1, args=ocp.args.PyTreeSave(arrays), force=True, custom_metadata=_MARK)
     finally:
         logger.setLevel(level)
 

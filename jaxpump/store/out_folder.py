@@ -2,14 +2,13 @@
 
 import json
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from urllib.parse import quote
 
 from jaxpump.errors import InputError
-from jaxpump.new_files import writing_in
+from jaxpump.new_files import REPORT_BEGINNING, begins_with, writing_in
 from jaxpump.store.bundle import remove_bundle
 
 CHECKPOINT, REPORT, METRICS = "checkpoint", "report.html", "metrics.json"
@@ -23,7 +22,7 @@ _LOCK = ".jaxpump-lock"
 _METRICS_KEYS = {"simulated", "classes", "domains"}
 # How each file begins, in every released format. A name alone shows nothing.
 _BEGINNINGS = {
-    REPORT: r"<!doctype html>.*<title>[^<]* · jaxpump</title>",
+    REPORT: REPORT_BEGINNING,
     HEADER: r'\{\s*"format_version": \d+,\s*"targets": ',
     PROGRESS: r'\r?\n\[\[\["',
     RESULTS: r"target,setting,[^\n]*seed,status,budget,score,",
@@ -32,7 +31,6 @@ _BEGINNINGS = {
     "comparison.md": r"<!-- Written by jaxpump compare",
     "comparison.tex": r"% Written by jaxpump compare",
 }
-_BYTES_READ = 8192
 
 
 def is_ours(path: Path) -> bool:
@@ -43,9 +41,7 @@ def is_ours(path: Path) -> bool:
         with suppress(ValueError, AttributeError):
             return json.loads(path.read_bytes()).keys() >= _METRICS_KEYS
         return False
-    with path.open("rb") as file:
-        beginning = file.read(_BYTES_READ).decode(errors="replace")
-    return re.match(_BEGINNINGS[path.name], beginning, re.DOTALL) is not None
+    return begins_with(path, _BEGINNINGS[path.name])
 
 
 def holds_sweep(folder: Path) -> bool:

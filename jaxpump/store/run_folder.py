@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from jaxpump.errors import InputError
 from jaxpump.names import listing
@@ -29,7 +29,7 @@ from jaxpump.store.out_folder import (
 )
 
 if TYPE_CHECKING:
-    from jaxpump.diagnosis.diagnoser import Diagnoser
+    from jaxpump.diagnosis.model import Model
 
 _STAGED, _COMMITTED = ".jaxpump-staged", ".jaxpump-committed"
 
@@ -57,7 +57,7 @@ def check_free(folder: Path, *, force: bool) -> None:
         )
 
 
-def write_run(folder: Path, model: "Diagnoser", page: str, *, force: bool) -> None:
+def write_run(folder: Path, model: "Model", page: str, *, force: bool) -> None:
     """Write a run. With `force` it replaces an earlier run or sweep, and nothing else."""
     from jaxpump.store.checkpoint import save_checkpoint
 
@@ -91,6 +91,13 @@ def settle(folder: Path) -> None:
                 refuse_strangers(folder, [name])
                 (committed / name).replace(folder / name)
         shutil.rmtree(committed, ignore_errors=True)
+
+
+def load(path: str | Path, *, extractor: Any = None) -> "Model":
+    """Open a run folder. A model fitted with a Linen extractor of your own needs it again."""
+    from jaxpump.store.checkpoint import load_checkpoint
+
+    return load_checkpoint(find_checkpoint(Path(path)), extractor)
 
 
 def find_checkpoint(path: Path) -> Path:

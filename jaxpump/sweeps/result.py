@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from jaxpump.diagnosis.model import Model
 from jaxpump.errors import InputError
-from jaxpump.fitting.model import Model
 from jaxpump.sweeps.text import SweepTables, describe_sweep
 
 if TYPE_CHECKING:

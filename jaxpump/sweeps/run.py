@@ -8,9 +8,9 @@ import jax
 
 from jaxpump.data import ReadOptions
 from jaxpump.data.domains import Domains
+from jaxpump.diagnosis.model import Model
 from jaxpump.errors import InputError, TrainingError
 from jaxpump.fitting.fit import with_settings
-from jaxpump.fitting.model import Model
 from jaxpump.fitting.task import Sources, Task, make_task
 from jaxpump.names import listing
 from jaxpump.store.bundle import holds_bundle

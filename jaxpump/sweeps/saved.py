@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from jaxpump.diagnosis.model import Model
 from jaxpump.errors import InputError
-from jaxpump.fitting.model import Model, load
 from jaxpump.fitting.resume import TRAINING_VERSION
 from jaxpump.store.bundle import holds_bundle
 from jaxpump.store.out_folder import CHECKPOINT, RANKING, RESULTS, best_folders
+from jaxpump.store.run_folder import load
 from jaxpump.sweeps import format_1
 from jaxpump.sweeps.folder import SweepFolder, csv_table
 from jaxpump.sweeps.result import SweepResult

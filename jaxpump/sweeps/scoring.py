@@ -8,9 +8,10 @@ import jax
 import numpy as np
 
 from jaxpump.diagnosis.arrays import as_windows
-from jaxpump.diagnosis.scores import balanced_accuracy
+from jaxpump.diagnosis.metrics import balanced_accuracy
+from jaxpump.diagnosis.network import log_probs
 from jaxpump.errors import InputError
-from jaxpump.fitting.evidence import fused_probs, weigh
+from jaxpump.fitting.forecast import learn_blend, make_table
 from jaxpump.fitting.prepare import Prepared, prepare
 from jaxpump.fitting.split_windows import labelled_target_windows
 from jaxpump.sweeps import rules
@@ -76,7 +77,7 @@ class Scorer:
     """
 
     def __init__(self, prepared: Prepared, config: Config, held_out: HeldOut | None = None):
-        self.prepared, sources = prepared, len(prepared.problem.sources)
+        self.prepared, sources = prepared, len(prepared.task.sources)
         self._held_out, truth = _labelled_windows(prepared, held_out)
         scaled = [prepared.scaling.apply(x, sources + target) for x, target in self._held_out]
         validation = np.concatenate([prepared.data.validation, *scaled])
@@ -92,13 +93,16 @@ class Scorer:
             self.fuses,
         )
         self.reductions = [real] + [
-            Reduction(tuple(each.stand_in.labels.tolist()), keeps_probs=self.fuses)
-            for each in prepared.rehearsals[: len(self.datas) - 1]
+            Reduction(tuple(fold.examples.labels.tolist()), keeps_probs=self.fuses)
+            for fold in prepared.folds[: len(self.datas) - 1]
         ]
         self._view_scores = [
-            balanced_accuracy(stand_in.labels, np.tensordot(weights, votes, 1).argmax(axis=1))
-            for weights in [prepared.transfer.weights]
-            for _, stand_in, votes in prepared.rehearsals
+            balanced_accuracy(fold.examples.labels, fold.probs.argmax(axis=1))
+            for fold in prepared.folds
+        ]
+        self._discriminants = [
+            (sources + target, prepared.mixture.probabilities(np, windows, sources + target))
+            for windows, target in (self._held_out if self.fuses else [])
         ]
 
     @property
@@ -146,10 +150,10 @@ class Scorer:
         (real, *rehearsals), reduction = (run.scores["probs"] for run in runs), self.reductions[0]
         sizes = [len(reduction.labels), *(len(windows) for windows, _ in self._held_out)]
         validation, *parts = np.split(real, np.cumsum(sizes)[:-1])
-        evidence = weigh(self.prepared, [validation, *rehearsals])
+        blend = learn_blend(self.prepared, make_table(self.prepared, [validation, *rehearsals]))
         fused = [
-            fused_probs(self.prepared, evidence, windows, probs, target)
-            for (windows, target), probs in zip(self._held_out, parts, strict=True)
+            blend(np, log_probs(np, probs), others, domain)
+            for (domain, others), probs in zip(self._discriminants, parts, strict=True)
         ]
         return class_counts(np.concatenate(fused), reduction.held_out)
 
@@ -183,7 +187,7 @@ def _guesses(prepared: Prepared, config: Config) -> tuple[int, ...]:
         # Such a fit never places the target, but its runs are judged as the others are.
         adapting = config.changed(method="mssa", method_settings={}, rehearse=False)
         prepared = prepare(prepared.task, adapting)
-    return tuple(label for target in prepared.problem.targets for label in target.labels.tolist())
+    return tuple(label for target in prepared.targets for label in target.examples.labels.tolist())
 
 
 def _labelled_windows(

@@ -12,8 +12,8 @@ import jax
 import numpy as np
 
 from jaxpump.data import ReadOptions
+from jaxpump.diagnosis.model import Model
 from jaxpump.fitting.assemble import assemble
-from jaxpump.fitting.model import Model
 from jaxpump.fitting.prepare import Prepared, prepare
 from jaxpump.fitting.task import Task
 from jaxpump.sweeps.hosts import gather

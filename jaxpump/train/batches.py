@@ -97,12 +97,16 @@ def make_data(
         np.flatnonzero((owner == source) | ~np.isin(labels, labels[owner == source]))
         for source in range(len(parts))
     ]
-    domains = [(rows, labels[rows]) for rows in members]
+    # Classes are laid out as they first appear, so that their names change nothing.
+    rank = np.argsort(classes_as_they_appear(labels))
+    domains = [(rows, rank[labels[rows]]) for rows in members]
     if target is not None:
         parts.append(np.asarray(target, np.float32))
-        clusters = np.zeros(len(parts[-1]), int) if target_clusters is None else target_clusters
+        clusters = np.zeros(len(parts[-1]), int)
+        if target_clusters is not None:
+            clusters = rank[np.asarray(target_clusters, int)]
         order = _order_by_content(parts[-1])
-        domains.append((len(labels) + order, np.asarray(clusters)[order]))
+        domains.append((len(labels) + order, clusters[order]))
     sizes = [len(rows) for rows, _ in domains]
     # Powers of two let data of similar sizes share a compiled program.
     draws = np.stack(
@@ -119,6 +123,13 @@ def make_data(
         prior=_prior(target_classes, target_clusters, int(labels.max()) + 1).astype(np.float32),
     )
     return jax.device_put(data)
+
+
+def classes_as_they_appear(labels: np.ndarray) -> np.ndarray:
+    """Every class index up to the highest of `labels`, in the order of its first row."""
+    first_rows = np.full(labels.max() + 1, len(labels))
+    np.minimum.at(first_rows, labels, np.arange(len(labels)))
+    return np.argsort(first_rows, kind="stable")
 
 
 def power_of_two(least: int) -> int:

@@ -12,7 +12,7 @@ from jaxpump.errors import InputError
 from jaxpump.methods import METHODS, Method
 from jaxpump.models import Extractor, Heads, Network, choose_network
 from jaxpump.models.fixed_points import has_fixed_points
-from jaxpump.train.batches import Data
+from jaxpump.train.batches import Data, classes_as_they_appear
 from jaxpump.train.config import Config
 
 
@@ -43,6 +43,7 @@ class Hyper(NamedTuple):
     """A run's numeric settings, named as in `Config`. Stack these to `vmap` or `pmap` over runs.
 
     `settings` holds the method's, and `stop_at` ends a run early without changing its schedule.
+    `class_ranks` says which of the heads' initial columns each class gets.
     """
 
     seed: ArrayLike
@@ -58,6 +59,7 @@ class Hyper(NamedTuple):
     soft_labels: ArrayLike
     settings: dict[str, ArrayLike]
     stop_at: ArrayLike = np.int32(np.iinfo(np.int32).max)
+    class_ranks: ArrayLike | None = None
 
 
 def make_plan(config: Config, data: Data) -> Plan:
@@ -97,6 +99,7 @@ def make_hyper(config: Config, data: Data, soft_labels: ArrayLike | None = None)
         noise=np.float32(config.noise),
         soft_labels=np.asarray(soft_labels, np.float32),
         settings={name: np.float32(value) for name, value in config.row.settings.items()},
+        class_ranks=np.argsort(classes_as_they_appear(np.asarray(data.labels))).astype(np.int32),
     )
 
 

@@ -87,6 +87,8 @@ def init(plan: Plan, hyper: Hyper) -> TrainState:
         read, variables = Heads(heads, width).init_with_output(branches_key, sources)
         params["branches"] = variables["params"]
     params["heads"] = plan.heads.init(heads_key, read)["params"]
+    if hyper.class_ranks is not None:
+        params["heads"] = jax.tree.map(lambda a: a[..., hyper.class_ranks], params["heads"])
     modules = {n: term for n, term in plan.method.terms.items() if isinstance(term, nn.Module)}
     if modules:
         labels = jnp.zeros(sources.shape[:2], jnp.int32)

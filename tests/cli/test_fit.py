@@ -85,7 +85,7 @@ def test_a_second_fit_into_a_folder_is_refused_before_it_reads_anything(tmp_path
 def test_a_damaged_snapshot_is_dropped(fit, tmp_path):
     snapshots = tmp_path / "run" / ".unfinished"
     save_bundle(snapshots, {"states": np.ones(3)}, {})
-    (snapshots / "1/arrays/_METADATA").write_text("{")
+    (snapshots / "1/default/_METADATA").write_text("{")
     assert "accuracy 100.0%" in fit("--steps", 100)
     assert not snapshots.exists()
 

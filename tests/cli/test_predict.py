@@ -1,6 +1,7 @@
 import csv
 import io
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -13,10 +14,10 @@ from typer.testing import CliRunner
 import jaxpump
 from jaxpump.cli import app
 from jaxpump.data import ReadOptions
-from jaxpump.fitting.simulated_faults import with_faults
+from jaxpump.fitting.from_simulation import with_faults
 from jaxpump.fitting.task import make_task
 from jaxpump.models import Block, Network
-from jaxpump.pump.fault_model.model import CAVEAT, Finding
+from jaxpump.pump.fault_model.model import CAVEAT, FaultDiagnosis
 from jaxpump.signals import WindowSpec
 
 RATE = 8000
@@ -52,7 +53,7 @@ def predict(model, data, monkeypatch):
     monkeypatch.chdir(data)
 
     def invoke(*arguments, **changes):
-        monkeypatch.setattr("jaxpump.fitting.model.load", lambda _: replace(model, **changes))
+        monkeypatch.setattr("jaxpump.store.run_folder.load", lambda _: replace(model, **changes))
         result = CliRunner().invoke(app, ["predict", "run", *map(str, arguments)])
         return list(csv.DictReader(io.StringIO(result.stdout))), result
 
@@ -86,6 +87,7 @@ def test_a_row_holds_the_models_diagnosis(predict, model):
         ("onset_s", ""),
         ("machine", ""),
         ("time", ""),
+        *((name, "") for name in ("indicator", "value", "healthy_value", "unit")),
     ]
     assert "8000 Hz, as in the fit" in result.stderr
 
@@ -249,6 +251,8 @@ def test_each_machine_gets_a_trend_and_an_onset(monitor):
     assert (len(rows), result.exit_code) == (10, 0)
     assert [rows[2][key] for key in ("label", "alarm", "machine")] == ["abnormal", "true", "'=P2"]
     assert "ALARM since 2026-03-03 08:00:0" in result.stderr
+    assert f"{rows[0]['indicator']}: " in result.stderr
+    assert abs(float(rows[0]["value"]) - float(rows[0]["healthy_value"])) > 10
     rows, _ = monitor("manifest.csv", "--trends")
     assert [(row["machine"], row["alarm"], row["onset_file"]) for row in rows] == [
         ("'=P2", "true", "'=P2_3.npy"),
@@ -274,6 +278,25 @@ def test_the_exit_status_tells_a_present_alarm(monitor, arguments, status):
     assert monitor(*arguments, "--alarm-exit")[1].exit_code == status
 
 
+def test_neither_a_missing_file_nor_the_report_silences_an_alarm(monitor, plant, tmp_path):
+    (manifest := tmp_path / "listed.csv").write_text(f"file\ngone.npy\n{plant / 'P1_2.npy'}\n")
+    for report in (tmp_path, manifest, manifest / "below.html"):
+        rows, result = monitor(manifest, "--alarm-exit", "--report", report, "--force")
+        assert (len(rows), result.exit_code, result.stderr.count("Error: ")) == (1, 3, 2)
+        assert "line 2: 'gone.npy' is not a file" in result.stderr
+
+
+def test_an_alarm_that_comes_and_goes_is_not_green(monitor, plant, tmp_path):
+    rows = ["file,machine,time"]
+    for day in range(1, 13):
+        shutil.copy(plant / f"P1_{1 + day % 2}.npy", tmp_path / f"{day}.npy")
+        rows.append(f"{day}.npy,P,2026-03-{day:02}")
+    (tmp_path / "manifest.csv").write_text("\n".join(rows))
+    [row], result = monitor(tmp_path, "--trends", "--alarm-exit", "--report", tmp_path / "r.html")
+    assert (row["trend"], row["alarm"], result.exit_code) == ("intermittent", "false", 4)
+    assert "An intermittent alarm in 1 of 1 machine" in (tmp_path / "r.html").read_text("utf-8")
+
+
 def test_the_exit_status_tells_doubt_and_needs_a_healthy_class(predict, model):
     named = {"config": model.config.changed(healthy="正常")}
     [row], result = predict("正常_600.npy", "--rpm", 600, "--alarm-exit", **named)
@@ -290,11 +313,11 @@ def test_simulated_faults_give_a_leak_and_their_caveat(monitor, plant, monkeypat
         assert (recording.offset > 1) == cracked
         outside = "unlike any" if recording.name == "P1_2.npy" else None
         probabilities = np.array([0.1, 0.9] if cracked else [0.9, 0.1])
-        return Finding("", probabilities, 2.0 * cracked, (1.0 * cracked, 3.0), outside)
+        return FaultDiagnosis("", probabilities, 2.0 * cracked, (1.0 * cracked, 3.0), outside)
 
     faults = SimpleNamespace(classes=("N", "CS"), diagnose=finding, summary=str)
     model = with_faults(jaxpump.load(plant / "run"), faults)
-    monkeypatch.setattr("jaxpump.fitting.model.load", lambda _: model)
+    monkeypatch.setattr("jaxpump.store.run_folder.load", lambda _: model)
     rows, result = monitor("P1_1.npy", "=P2_3.npy", "P1_2.npy", "=P2_5.npy", "--rpm", 600)
     assert column(rows, "label") == ["ok", "CS", "abnormal", "ok"]
     assert column(rows, "reason") == ["", "", "", "unfamiliar"]
@@ -309,6 +332,8 @@ def test_a_report_is_written_and_replaced_only_with_force(monitor, tmp_path):
     assert "--force" in str(monitor("P1_1.npy", "--report", page)[1].exception)
     monitor("P1_1.npy", "--report", page, "--force")
     assert "gone.npy" not in page.read_text("utf-8")
+    refused = monitor("P1_1.npy", "--report", "P1_1.npy", "--force")[1].exception
+    assert "not even --force" in str(refused) and len(np.load("P1_1.npy")) == 4 * RATE
 
 
 def test_predict_imports_nothing_heavy_and_writes_any_name(model, data, tmp_path):

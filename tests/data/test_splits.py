@@ -76,5 +76,15 @@ def test_one_long_run_does_not_fill_the_held_out_part():
     ids=["one run of cycles", "no cutting", "no share", "nothing"],
 )
 def test_what_cannot_be_parted_stays_in_training(recordings, share, cut):
-    assert split_source(recordings, share, cut=lambda _: cut) == (recordings, [])
-    assert split_target(recordings, share, 2, cut=lambda _: cut) == (recordings, [])
+    assert split_source(recordings, share, window=lambda _: 0 if cut else 0.6) == (recordings, [])
+    assert split_target(recordings, share, 2, window=lambda _: 0 if cut else 0.6) == (
+        recordings,
+        [],
+    )
+
+
+def test_a_few_recordings_of_a_class_each_stay_in_training():
+    recordings = [record("x") for _ in range(3)]
+    kept, held = split_source(recordings, 0.2, window=lambda _: 0.3, every=True)
+    assert len(kept) == len(held) == 3
+    assert held[0].duration == pytest.approx(0.3 * recordings[0].duration, rel=0.01)

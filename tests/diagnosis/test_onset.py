@@ -62,3 +62,16 @@ def test_times_with_and_without_a_zone_are_ordered():
     times = ["2026-03-01T12:00", "2026-03-01T13:00+02:00"]
     [trend] = trends({"time": time} for time in times)
     assert [row["time"] for row in trend.rows] == times[::-1]
+
+
+@pytest.mark.parametrize("count", [5, 8, 12, 28])
+def test_noise_is_a_trend_in_at_most_a_twentieth_of_series(count):
+    series = 0.3 * np.exp(0.3 * np.random.default_rng(count).normal(size=(1000, count)))
+    assert np.mean([trends(history("P", each))[0].direction != "steady" for each in series]) < 0.06
+
+
+def test_an_alarm_that_comes_and_goes_is_intermittent():
+    [flickering], [repaired] = (
+        trends(history("P", each)) for each in ([3, 0.5] * 6, [3] * 6 + [0.5] * 6)
+    )
+    assert flickering.direction == "intermittent" and not repaired.intermittent

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from jaxpump.diagnosis.scores import calibration_error, classification_scores
+from jaxpump.diagnosis.metrics import calibration_error, classification_scores
 
 
 def test_scores_agree_with_scikit_learn():

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -127,10 +128,10 @@ def test_a_saved_model_diagnoses_as_before(model, tmp_path):
     assert all(row["deviation"] < 1 for row in loaded.metrics["health"]["held_out"])
 
 
-def test_the_evidence_points_to_the_damaged_band(model):
-    _, scores = model.health.departures(model.windows(recording(1200, 5)), -1, 1200)
-    level = model.spec.parts[0]
-    assert 1200 < level.axis[scores[level.points, 0].argmax()] < 2800
+def test_the_indicator_points_to_the_damaged_band(model):
+    reading = model.diagnose(recording(1200, 5)).indicator
+    assert 1200 < float(re.fullmatch(r"spectrum at (\d+) Hz of .*", reading.name)[1]) < 2800
+    assert reading.unit == "dB" and reading.value - reading.healthy > 10
 
 
 def test_what_cannot_give_a_health_model_is_refused():

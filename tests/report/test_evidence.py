@@ -1,10 +1,11 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from jaxpump import Recording
-from jaxpump.diagnosis.discriminant import Reader
+from jaxpump.diagnosis.features import Feature
 from jaxpump.report.contributions import Case, contributions
 from jaxpump.report.evidence import explain
 from jaxpump.report.findings import collect
@@ -14,7 +15,7 @@ from jaxpump.signals.fused import fused_view
 
 
 def evidence_for(model, recording):
-    [row], windows = collect(model, [(recording, model.diagnose(recording))])
+    [row], windows = collect(model, [model.diagnose(recording)])
     return explain(model, row, windows["0"])
 
 
@@ -23,30 +24,30 @@ def marked(exhibit, hertz):
 
 
 def alone(model, index):
-    return replace(model, weights=np.eye(len(model.members))[index])
+    voters = SimpleNamespace(
+        network=model.network, members=lambda _: ([model.members[index]], np.ones(1))
+    )
+    return replace(model, classifier=voters)
 
 
 @pytest.mark.parametrize("index", [0, 3, 6])
 def test_a_discriminants_contributions_sum_to_its_lead(model, index):
     member, examples = model.members[index], model.record.examples
-    cases = Case(examples[2, 0], 0, 2), Case(examples[0, model.healthy], model.healthy, 0)
-
-    def lead_and_familiarity(case):
-        points = member.embed(np, case.window[None]) - member.offsets[case.domain]
-        logits = member.vote(np, points)[0]  # No point owns what a gain adds.
-        return logits[0] - logits[model.healthy], member.familiarity(np, points).item()
-
-    (own, familiarity), (other, its) = map(lead_and_familiarity, cases)
+    cases = Case(examples[2, 0], 0, 2), Case(examples[2, model.healthy], model.healthy, 2)
+    logits = member.logits(np, np.stack([case.window for case in cases]), 2)
+    leads = logits[:, 0] - logits[:, model.healthy]
     parts = contributions(alone(model, index), *cases, panels(model))
-    assert parts.sum() == pytest.approx(own - other * familiarity / its, rel=1e-3)
-    assert not parts[: member.reader.start].any() and not parts[member.reader.stop :].any()
+    assert parts.sum() == pytest.approx(leads[0] - leads[1], rel=1e-3)
+    [panel] = (p for p in panels(model) if member.feature.start in [s.start for s in p.parts])
+    assert sum(np.abs(parts[points]).sum() for points in panel.parts) > 0.99 * np.abs(parts).sum()
 
 
 def test_the_networks_contributions_sum_to_its_lead(model):
     own = Case(model.record.examples[2, 0], 0, 2)
     other = Case(model.record.examples[2, model.healthy].copy(), model.healthy, 2)
-    [undrawn] = (part.points for part in model.spec.parts if part.name == "impulses")
-    other.window[undrawn] = own.window[undrawn]
+    for part in model.spec.parts:
+        if part.name in ("impulses", "low orders"):  # These are not drawn.
+            other.window[part.points] = own.window[part.points]
     logits = model.network.logits(np, np.stack([own.window, other.window]), 2)
     leads = logits[:, 0] - logits[:, model.healthy]
     parts = contributions(alone(model, -1), own, other, panels(model))
@@ -84,7 +85,7 @@ def test_a_healthy_recording_has_no_marks(health_model, machine):
 
 
 def test_panels_show_true_units(health_model):
-    spec = WindowSpec("fused", 4096.0, 4096, "window", ("p",), ("MPa",), "pulse")
+    spec = WindowSpec("fused", 4096.0, 4096, "window", ("p",), ("MPa",), "pulse", ("both",))
     time, noise = np.arange(4096) / 4096, np.random.default_rng(0).normal(0, 0.01, 4096)
     pressure = 10 + 0.2 * np.sin(2 * np.pi * 2 * 16 * time + 1) + noise
     once, tenfold = fused_view(np, np.outer([1, 10], pressure), 4096, np.full(2, 16.0), pulsed=True)
@@ -100,6 +101,6 @@ def test_panels_show_true_units(health_model):
 
 def test_the_spectrum_of_a_waveform_puts_a_tone_at_its_pitch():
     spec = WindowSpec("time", 2000.0, 1000, "window", ("",), ("",))
-    panel = transform_panel(spec, Reader("spectrum", 0, 1000, "spectrum"), 1)
+    panel = transform_panel(spec, Feature("spectrum", 0, 1000, "spectrum"), 1)
     tone = np.sin(2 * np.pi * 250 * np.arange(1000) / 2000)[:, None]
     assert panel.axis[panel.curves[0].read(tone).argmax()] == pytest.approx(250)

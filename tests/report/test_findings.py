@@ -4,7 +4,7 @@ from jaxpump.report.findings import MOST_EXPLAINED, collect, find, to_explain
 
 
 def row(label, machine=None, time=None, **facts):
-    plain = {"label": label, "confidence": 0.9, "uncertain": False}
+    plain = {"label": label, "confidence": 0.9, "uncertain": False, "reason": ""}
     return plain | {"machine": machine, "time": time} | facts
 
 
@@ -34,18 +34,24 @@ def test_the_worst_comes_first_and_leads_its_finding():
     assert [number for *_, number in summary(*rows, total=3)] == [2, 1, 0]
 
 
+def test_a_fault_is_sure_though_its_name_is_not_unless_the_measurement_is_in_doubt():
+    far = {"uncertain": True, "alarm": True, "deviation": 7}
+    rows = row("a", "P1", reason="unfamiliar", **far), row("a", "P2", reason="unusual level", **far)
+    assert summary(*rows) == [("P1", "fault", 0), ("P2", "uncertain", 1)]
+
+
 def test_nothing_is_called_a_fault_without_a_healthy_class():
     assert summary(row("a"), healthy=None) == [("", "class", 0)]
 
 
-def test_few_recordings_are_held_and_the_most_pressing_are_explained(model, fleet):
-    alive, most = weakref.WeakSet(), []
+def test_few_windows_are_held_and_the_most_pressing_are_explained(model, fleet):
+    alive, most = [], []
 
     def watched():
-        for recording, diagnosis in fleet(80, 4):
-            alive.add(recording)
-            most.append(len(alive))
-            yield recording, diagnosis
+        for _, diagnosis in fleet(80, 4):
+            alive.append(weakref.ref(window := diagnosis.window.copy()))
+            most.append(sum(each() is not None for each in alive))
+            yield diagnosis._replace(window=window)
 
     rows, windows = collect(model, watched())
     assert len(rows) == 320 and max(most) <= 2 * MOST_EXPLAINED + 2

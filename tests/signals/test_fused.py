@@ -31,10 +31,17 @@ def test_each_view_puts_a_line_at_its_own_frequency_or_order():
     assert peak(parts["spectrum shape"]) == pytest.approx(500, abs=16)
 
 
-def test_only_the_level_and_the_impulses_depend_on_the_gain():
+def test_only_the_sizes_depend_on_the_gain():
     quiet, loud = parts_of(NOISE), parts_of(1e6 * NOISE + 5e6)
     changed = {name for name in quiet if not np.allclose(quiet[name][1], loud[name][1], atol=1e-3)}
-    assert changed == {"spectrum level", "impulses"}
+    assert changed == {"spectrum level", "impulses", "low orders", "sensor level"}
+
+
+def test_the_low_orders_are_amplitudes_and_the_level_is_the_mean():
+    angle = 2 * np.pi * SHAFT_HZ * TIME
+    parts = parts_of(10 + 0.3 * np.cos(angle) + 2 * np.sin(2 * angle) + 0.1 * np.sin(3 * angle))
+    np.testing.assert_allclose(np.exp(parts["low orders"][1]), [0.3, 2, 0.1], rtol=0.03)
+    assert parts["sensor level"][1] == pytest.approx([10], abs=0.05)
 
 
 def test_the_pistons_part_holds_the_low_orders_with_their_phase():

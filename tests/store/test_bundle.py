@@ -32,14 +32,14 @@ def test_any_folder_name_holds_a_bundle_that_does_not_name_it(tmp_path, name, ca
         save_bundle(tmp_path / name, TREE, {"run": run})
     arrays, facts = load_bundle(tmp_path / name)
     chex.assert_trees_all_equal(arrays, TREE, strict=True)
-    assert facts == {"run": "new", "format_version": 2}
+    assert facts == {"run": "new", "format_version": 3}
     assert list(tmp_path.glob("*/*")) == [tmp_path / name / "2"]
     content = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert tempfile.gettempdir().encode() not in content and not caplog.records
 
 
 def test_orbax_reads_a_bundle_and_we_read_it_without_orbax(folder):
-    restored = ocp.PyTreeCheckpointer().restore(folder / "1" / "arrays")
+    restored = ocp.CheckpointManager(folder).restore(1)
     chex.assert_trees_all_equal(restored, ARRAYS)
     program = (
         "import sys, pathlib; from jaxpump.store import bundle, run_folder; "
@@ -80,7 +80,7 @@ def test_damage_is_a_clear_error(folder, damage):
     elif damage == "deleted":
         largest.unlink()
     else:
-        header = folder / "1/header/metadata"
+        header = folder / "1/jaxpump.json"
         header.write_text(header.read_text().replace("old", "odd"))
     with pytest.raises(InputError, match="saved is damaged"):
         load_bundle(folder)

@@ -12,7 +12,6 @@ from typer.testing import CliRunner
 
 import jaxpump
 from jaxpump.cli import app
-from jaxpump.diagnosis.each_window import judge_each
 from jaxpump.models import Network
 from jaxpump.signals import Channel, Recording
 
@@ -87,11 +86,12 @@ def test_a_raw_graph_says_what_predict_says_of_each_window(kind, path):
     model = fitted(kind)
     graph = export(model, path, raw=True)
     rows, speeds = varied_rows(graph.metadata["samples"])
-    probs, uncertain, deviation = graph(rows, speeds)
+    probs, uncertain, deviation, alarm = graph(rows, speeds)
     for index, (row, rpm) in enumerate(zip(rows, speeds, strict=True)):
         length = round(model.spec.length * RATE * (60 / rpm if model.spec.by_angle else 1))
         found = model.diagnose(wrap(row[: length + 64], rpm), source=model.domains[-1].name)
         assert len(found.probs) == 1 and uncertain[index] == found.uncertain
+        assert alarm[index] == found.alarm
         np.testing.assert_allclose(
             probs[index], found.probs[0], atol=0.05 if kind == "order" else 2e-3
         )
@@ -104,26 +104,38 @@ def test_rows_that_cannot_be_read_are_flagged_and_spoil_no_other(kind, path):
     graph = export(fitted(kind), path, raw=True)
     rows = np.repeat(varied_rows(graph.metadata["samples"])[0][:1], 10, axis=0)
     rows[1], rows[2], rows[3, 9], rows[4, 9], rows[5, 9] = 0, 5.1, np.nan, -np.inf, 9.9e37
-    probs, uncertain, deviation = graph(rows, [600] * 6 + [0, -600, np.nan, 1e30])
-    assert uncertain[1:].all() and np.isnan(deviation[1:]).all()
+    probs, uncertain, deviation, alarm = graph(rows, [600] * 6 + [0, -600, np.nan, 1e30])
+    assert uncertain[1:].all() and np.isnan(deviation[1:]).all() and not alarm[1:].any()
     np.testing.assert_allclose(probs[1:], 1 / probs.shape[1], rtol=1e-6)
     np.testing.assert_allclose(probs[:1], graph(rows[:1], [600])[0], atol=1e-5)
     assert probs[0].argmax() == 0 and deviation[0] > 0
 
 
-def test_each_limit_flags_a_window_as_it_flags_a_recording():
-    model = fitted("fused")
-    loose = model.checks._replace(
-        distance=np.full(3, 9.0), ambiguity=np.full(3, 9.0), confidence=np.zeros(3) + 0.34
-    )
+def test_each_limit_flags_a_window_as_it_flags_a_recording(path):
+    model, flags = fitted("fused"), []
     recording = record("worn", 600, seed=1, seconds=model.spec.length)
-    windows, flags = model.windows(recording), []
-    for limits in ({}, {"distance": -9}, {"ambiguity": -9}, {"confidence": 2}, {"confidence": -1}):
-        checks = loose._replace(**{name: np.full(3, value) for name, value in limits.items()})
-        changed = replace(model, checks=checks)
-        flags += judge_each(np, changed, 2, windows, None, None).uncertain.tolist()
+    for distance, confidence in ((9, 0), (-9, 0), (9, 2)):
+        limits = np.full_like(model.classifier.distance_limits, distance)
+        changed = replace(
+            model,
+            classifier=model.classifier._replace(distance_limits=limits),
+            checks=model.checks._replace(confidence=confidence),
+        )
+        flags += export(changed, path)(model.windows(recording))[1].tolist()
         assert flags[-1] == changed.diagnose(recording).uncertain
-    assert flags == [False, True, True, True, True]
+    assert flags == [False, True, True]
+
+
+def test_a_graph_watches_one_machine_of_a_fleet(path):
+    fleet = [
+        replace(wrap(gain * record("healthy", 600).channels[0].samples, 600), label="ok", machine=m)
+        for gain, m in ((1, "P1"), (3, "P2"))
+    ]
+    model = jaxpump.fit([fleet])
+    with pytest.raises(jaxpump.InputError, match="--machine with one of p1, p2"):
+        model.export(path)
+    windows = model.windows(fleet[1])
+    assert [export(model, path, machine=m)(windows)[3].mean() for m in ("P1", "P2")] == [1, 0]
 
 
 def test_the_command_exports_windows_for_the_target_or_a_source(path):
@@ -136,7 +148,7 @@ def test_the_command_exports_windows_for_the_target_or_a_source(path):
         assert CliRunner().invoke(app, command + options).exit_code == 0
         graph = Exported(path)
         results.append(model.predict_proba(windows, source=source))
-        probs, _, deviation = graph(windows)
+        probs, _, deviation, _ = graph(windows)
         np.testing.assert_allclose(probs, results[-1], atol=1e-4)
         np.testing.assert_allclose(deviation, model.deviation(windows, source=source), rtol=1e-3)
         assert graph.metadata["condition"] == (source or "rpm=600")
@@ -160,7 +172,7 @@ def test_a_run_of_format_1_exports_as_it_was_released_and_from_samples(path):
     windows = model.windows(Recording.from_array(signal, 2000))
     for raw, given in ((True, signal.reshape(-1, 32, 1)), (False, windows)):
         graph = export(model, path, raw=raw)
-        probs, uncertain = graph(given)
+        probs, uncertain, _ = graph(given)
         np.testing.assert_allclose(probs, [each.probs[0] for each in found], atol=1e-4)
         assert uncertain.tolist() == [each.uncertain for each in found]
     assert 0 < uncertain.mean() < 1
@@ -196,25 +208,28 @@ def test_a_speed_sizes_the_rows_where_the_model_has_none(path):
     assert samples == pytest.approx(1.1 * model.spec.length * RATE / 10, abs=1)
 
 
-def test_an_existing_file_needs_force(path):
+def test_force_replaces_an_export_and_no_other_file(path):
     model = jaxpump.load(FORMAT_1)
-    path.write_text("mine")
+    model.export(path)
     with pytest.raises(jaxpump.InputError, match=r"already holds.*--force"):
         model.export(path)
+    assert export(model, path).metadata["simulated"] is False
+    path.write_text("mine")
+    with pytest.raises(jaxpump.InputError, match="not even --force"):
+        model.export(path, force=True)
     with pytest.raises(jaxpump.InputError, match="is a folder"):
         model.export(path.parent, force=True)
     with pytest.raises(jaxpump.InputError, match="Cannot write"):
         model.export(path / "below.onnx")
     assert path.read_text() == "mine"
-    assert export(model, path).metadata["simulated"] is False
     assert list(path.parent.iterdir()) == [path]
 
 
 def test_refusals_name_the_cause(path, monkeypatch):
     model = fitted("fused")
-    own = (model.network._replace(extractor=nn.Dense(4)),)
+    own = model.classifier._replace(network=model.network._replace(extractor=nn.Dense(4)))
     for changes, options, message in [
-        ({"members": own}, {}, "your own extractor, Dense"),
+        ({"classifier": own}, {}, "your own extractor, Dense"),
         ({"faults": object()}, {}, "names faults from simulation"),
         ({"spec": None}, {"raw": True}, "Leave out --raw"),
         ({}, {"raw": True, "rpm": 600}, "does not need it"),

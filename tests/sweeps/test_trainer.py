@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import jaxpump
-from jaxpump.diagnosis.scores import classification_scores
+from jaxpump.diagnosis.metrics import classification_scores
 from jaxpump.fitting.prepare import prepare
 from jaxpump.fitting.task import make_task
 from jaxpump.sweeps.scoring import class_counts, count_scores
@@ -97,8 +97,8 @@ def test_transfer_is_the_mean_accuracy_on_the_sources_that_stood_in(runs):
     prepared = prepare(make_task(SOURCES, TARGET[0]), config)
     rehearsed = train_each(prepared.plan(config), [prepared.hyper(config)] * 2, prepared.datas[1:])
     accuracies = [
-        np.mean(run.outcome.validation_probs.argmax(axis=1) == each.stand_in.labels)
-        for run, each in zip(rehearsed, prepared.rehearsals, strict=True)
+        np.mean(run.outcome.validation_probs.argmax(axis=1) == fold.examples.labels)
+        for run, fold in zip(rehearsed, prepared.folds, strict=True)
     ]
     assert runs["transfer"][0] == pytest.approx(np.mean(accuracies))
 

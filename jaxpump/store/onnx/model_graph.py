@@ -3,8 +3,8 @@
 import numpy as np
 from onnx import ModelProto
 
-from jaxpump.diagnosis.diagnoser import Diagnoser
-from jaxpump.diagnosis.each_window import Verdicts, judge_each
+from jaxpump.diagnosis.model import Model
+from jaxpump.diagnosis.verdict import Findings
 from jaxpump.signals.steady import SteadyCutter
 from jaxpump.signals.windows import is_flat
 from jaxpump.store.onnx.arrays import Namespace, Tensor
@@ -14,25 +14,26 @@ _LARGEST = 1e17
 _ANY_SPEED = (1e-3, 1e6)
 
 
-def from_windows(model: Diagnoser, domain: int) -> ModelProto:
-    """The graph whose input is what `Diagnoser.windows` gives."""
-    xp, rpm = Namespace(), None
+def from_windows(model: Model, domain: int, machine: str | None) -> ModelProto:
+    """The graph whose input is what `Model.windows` gives."""
+    xp, rpm, yardstick = Namespace(), None, model.yardstick(domain, machine=machine)
     windows, unreadable = _measurements(xp, "windows", model.window_shape)
-    if model.is_health_model and model.health and model.health.spacing:
+    if model.is_health_model and yardstick and yardstick.follows_speed:
         rpm, unreadable = _speeds(xp, _ANY_SPEED, unreadable)
-    found = judge_each(xp, model, domain, windows, None, rpm)
-    found = found._replace(uncertain=found.uncertain | is_flat(windows, model.spec))
-    return _finish(xp, found, unreadable)
+    found = model.examine(xp, windows, None, rpm, domain, yardstick)
+    return _finish(xp, model, found, unreadable, is_flat(windows))
 
 
-def from_signal(model: Diagnoser, domain: int, cutter: SteadyCutter) -> ModelProto:
+def from_signal(model: Model, domain: int, machine: str | None, cutter: SteadyCutter) -> ModelProto:
     """The graph whose inputs are raw samples and, if the model uses it, the speed."""
     xp, spec, rpm = Namespace(), cutter.spec, None
+    yardstick = model.yardstick(domain, machine=machine)
     signal, unreadable = _measurements(xp, "signal", (cutter.samples, len(spec.channels)))
-    if spec.follows_shaft or (model.health and model.health.spacing):
+    if spec.follows_shaft or (yardstick and yardstick.follows_speed):
         rpm, unreadable = _speeds(xp, cutter.speeds or _ANY_SPEED, unreadable)
     windows, levels, flat = cutter.cut(xp, signal, rpm if spec.follows_shaft else None)
-    return _finish(xp, judge_each(xp, model, domain, windows, levels, rpm), unreadable | flat)
+    found = model.examine(xp, windows, levels, rpm, domain, yardstick)
+    return _finish(xp, model, found, unreadable | flat)
 
 
 def _measurements(xp: Namespace, name: str, shape: tuple[int, ...]) -> tuple[Tensor, Tensor]:
@@ -52,12 +53,21 @@ def _speeds(
     return xp.where(within, rpm, limits[0]), unreadable | ~within
 
 
-def _finish(xp: Namespace, found: Verdicts, unreadable: Tensor) -> ModelProto:
+def _finish(
+    xp: Namespace,
+    model: Model,
+    found: Findings,
+    unreadable: Tensor,
+    doubtful: Tensor | bool = False,
+) -> ModelProto:
     """A graph cannot refuse a row as `predict` does, so it gives even odds and no deviation."""
-    probs, uncertain, deviation = found
-    outputs = Verdicts(
-        xp.where(unreadable[:, None], 1 / probs.shape[1], probs),
-        uncertain | unreadable,
-        None if deviation is None else xp.where(unreadable, np.nan, deviation),
-    )
-    return xp.graph.finish({k: v.value for k, v in outputs._asdict().items() if v is not None})
+    verdicts = model.judge(xp, found)
+    outputs = {
+        "probabilities": xp.where(unreadable[:, None], 1 / len(model.classes), found.probs),
+        "uncertain": verdicts.uncertain | unreadable | doubtful,
+    }
+    if found.deviations is not None:
+        outputs["deviation"] = xp.where(unreadable, np.nan, found.deviations)
+    if verdicts.alarm is not None:
+        outputs["alarm"] = verdicts.alarm & ~unreadable
+    return xp.graph.finish({name: tensor.value for name, tensor in outputs.items()})

@@ -1,6 +1,6 @@
 """The fitted model: recordings or windows in, diagnoses out."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -12,33 +12,30 @@ from numpy.typing import ArrayLike
 from jaxpump.data import ReadOptions, read_recording
 from jaxpump.data.entries import Entry
 from jaxpump.diagnosis.arrays import as_windows
-from jaxpump.diagnosis.checks import Checks, Excess
+from jaxpump.diagnosis.checks import Checks, Scores, Verdicts, judge, worst_of
 from jaxpump.diagnosis.classes import healthy_class
+from jaxpump.diagnosis.classifier import FaultClassifier
 from jaxpump.diagnosis.diagnosis import Diagnosis
-from jaxpump.diagnosis.discriminant import Discriminant
-from jaxpump.diagnosis.domain import Domain, find_domain
-from jaxpump.diagnosis.format_1 import DistanceRatio
-from jaxpump.diagnosis.health import Health, health_probabilities
-from jaxpump.diagnosis.health_checks import HealthChecks
-from jaxpump.diagnosis.network import TrainedNetwork, softmax
+from jaxpump.diagnosis.domains import Domain, find_domain
+from jaxpump.diagnosis.health import Health, Yardstick, health_probabilities
+from jaxpump.diagnosis.network import TrainedNetwork
 from jaxpump.diagnosis.record import Record
-from jaxpump.diagnosis.verdict import Findings, class_verdict, health_verdict, with_named_fault
+from jaxpump.diagnosis.scan import diagnose_recording
+from jaxpump.diagnosis.verdict import Findings
 from jaxpump.errors import InputError
+from jaxpump.names import canonical
 from jaxpump.signals import Cutter, Recording, WindowSpec
 from jaxpump.signals.fused import Array
 from jaxpump.signals.shaft import check_speed
-from jaxpump.signals.windows import Windows
 from jaxpump.train import Config
 
 if TYPE_CHECKING:
     from jaxpump.pump.fault_model.model import FaultModel
 
-Member = Discriminant | TrainedNetwork
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Diagnoser:
-    """Members vote on each window, and checks say whether to believe them.
+class Model:
+    """A fitted model, as `fit` and `load` return it.
 
     Attributes:
         classes: Class names, in the order of the probabilities.
@@ -46,12 +43,10 @@ class Diagnoser:
         reading: How the training files were read, which is the default for new ones.
         spec: How recordings become windows; `None` if the model was fitted on arrays.
         domains: The sources, and then the targets or else one domain for any other condition.
-        members: Discriminants, and last the network. Those without weight serve the checks.
-            A health model has none.
-        weights: The probabilities are the softmax of the members' logits, summed with these.
+        classifier: The discriminants and the network. A health model has none.
+        health: Measures the deviation from the healthy class, if there is one.
         checks: The limits beyond which a diagnosis is uncertain.
         record: Scores, history and samples for the report.
-        health: Measures the deviation from the healthy class, if there is one.
         faults: Names a health model's faults from simulation.
     """
 
@@ -60,24 +55,23 @@ class Diagnoser:
     reading: ReadOptions
     spec: WindowSpec | None
     domains: tuple[Domain, ...]
-    members: tuple[Member, ...]
-    weights: np.ndarray
-    checks: Checks | HealthChecks | DistanceRatio
+    classifier: FaultClassifier | None
+    health: Health | None
+    checks: Checks
     record: Record
-    health: Health | None = None
     faults: "FaultModel | None" = None
 
     @property
     def healthy(self) -> int | None:
         """The index of the healthy class, if there is one."""
-        return (
-            self.health.label if self.health else healthy_class(self.classes, self.config.healthy)
-        )
+        if self.health:
+            return self.health.label
+        return healthy_class(self.classes, self.config.healthy)
 
     @property
     def is_health_model(self) -> bool:
         """Whether it was fitted on healthy recordings alone."""
-        return not self.members
+        return self.classifier is None
 
     @property
     def caveat(self) -> str:
@@ -107,7 +101,17 @@ class Diagnoser:
     @property
     def network(self) -> TrainedNetwork | None:
         """The trained member; a health model has none."""
-        return next((each for each in self.members if isinstance(each, TrainedNetwork)), None)
+        return self.classifier and self.classifier.network
+
+    @property
+    def members(self) -> Sequence[Any]:
+        """The discriminants, and last the network. A health model has none."""
+        return self.classifier.members(-1)[0] if self.classifier else ()
+
+    @property
+    def weights(self) -> np.ndarray:
+        """The weight on each member's logits at the target, under its likeliest offset."""
+        return self.classifier.members(-1)[1] if self.classifier else np.ones(1)
 
     @property
     def usual_rpm(self) -> float | None:
@@ -119,9 +123,8 @@ class Diagnoser:
         """The class of each window. The arguments are those of `predict_proba`."""
         # A health model may have a number beside `abnormal`, which must not become text.
         mixed = len(set(map(type, self.classes))) > 1
-        return np.array(self.classes, object if mixed else None)[
-            self.predict_proba(x, source=source).argmax(axis=1)
-        ]
+        names = np.array(self.classes, object if mixed else None)
+        return names[self.predict_proba(x, source=source).argmax(axis=1)]
 
     def predict_proba(self, x: ArrayLike | Recording, *, source: str | None = None) -> np.ndarray:
         """Calibrated probabilities `[windows, classes]`.
@@ -143,16 +146,20 @@ class Diagnoser:
 
         `x` and `source` are as for `predict_proba`. `rpm` is the speed at which windows were taken.
         """
-        model, domain = self, self.domain(source, x if isinstance(x, Recording) else None)
         if isinstance(x, Recording):
-            model, cutter = self._for_recording(x), self._cutter(x)
-            rpm, x = rpm or x.rpm or cutter.rpm, cutter.windows().values
+            self._health()
+            recording = replace(x, rpm=rpm) if rpm else x
+            return np.asarray(self.diagnose(recording, source=source).deviations)
         windows = as_windows(x, "x", self.window_shape)
-        return model.deviations(np, windows, domain, np.full(len(windows), rpm) if rpm else None)
+        speeds = np.full(len(windows), rpm) if rpm else None
+        return self.deviations(np, windows, self.domain(source), speeds)
 
     def features(self, x: ArrayLike, *, source: str | None = None) -> np.ndarray:
         """The extractor's output `[windows, features]`."""
-        return self._features(as_windows(x, "x", self.window_shape), self.domain(source))
+        if self.network is None:
+            raise InputError("A health model has no network, and so no features. Use windows().")
+        windows = as_windows(x, "x", self.window_shape)
+        return self.network.features(np, windows, self.domain(source))
 
     def windows(self, recording: Recording) -> np.ndarray:
         """A recording as the windows that `predict` and the ONNX graph take."""
@@ -178,38 +185,55 @@ class Diagnoser:
         unknown_speed = recording.rpm is None and recording.tach is None
         return replace(recording, rpm=self.usual_rpm) if unknown_speed else recording
 
-    # Values that overflow are refused below, with one message.
-    @np.errstate(over="ignore", invalid="ignore")
     def diagnose(
-        self, recording: Recording | str | Path, *, source: str | None = None, **options: Any
+        self,
+        recording: Recording | str | Path,
+        *,
+        source: str | None = None,
+        machine: str | None = None,
+        **options: Any,
     ) -> Diagnosis:
-        """One verdict on a recording, or on a file that is read with `options`, such as `rpm`."""
+        """One verdict on a recording, or on a file that is read with `options`, such as `rpm`.
+
+        `machine` names the machine of a recording that does not state it.
+        """
         if not isinstance(recording, Recording):
             recording = self.read(recording, **options)
-        domain, cutter = self.domain(source, recording), self._cutter(recording)
-        rpm, checks = recording.rpm or cutter.rpm, self.checks
-        found = self._for_recording(recording)._scan(cutter, domain, rpm)
-        other_speed = self._is_other_speed(domain, rpm)
-        if not np.isfinite(found.probs).all():
-            raise InputError(
-                f"{recording.name}: its values are too large to be a measurement. Check the file "
-                "for overload marks, and its unit."
-            )
-        name, classes = recording.name, self.classes
-        if isinstance(checks, HealthChecks):
-            verdict = health_verdict(name, found, classes[0], checks, other_speed=other_speed)
-        elif isinstance(checks, Checks):
-            doubt = checks.judge(found.probs, found.excess, domain, other_speed=other_speed)
-            verdict = class_verdict(name, found, classes, self.healthy, *doubt)
-        else:
-            doubt = checks.judge(found.probs, found.excess / len(found.probs), domain)
-            verdict = class_verdict(name, found, classes, self.healthy, *doubt)
-        verdict = verdict._replace(
-            machine=recording.machine, time=recording.time, domain=domain, rpm=rpm and float(rpm)
-        )
-        return (
-            with_named_fault(verdict, recording, self.faults, classes) if self.faults else verdict
-        )
+        if machine is not None and not recording.machine:
+            conditions = {"machine": machine, **recording.conditions}
+            recording = replace(recording, machine=machine, conditions=conditions)
+        domain = self.domain(source, recording)
+        return diagnose_recording(self, recording, self._cutter(recording), domain)
+
+    def save(self, path: str | Path, *, force: bool = False) -> None:
+        """Write a run folder. An existing run is replaced only with `force`."""
+        from jaxpump.store.run_folder import write_run
+
+        write_run(Path(path), self, self.report(), force=force)
+
+    def report(self) -> str:
+        """The self-contained page that `save` writes as `report.html`."""
+        from jaxpump.report.page import fit_page
+
+        return fit_page(self)
+
+    def export(
+        self,
+        path: str | Path,
+        *,
+        source: str | None = None,
+        force: bool = False,
+        raw: bool = False,
+        rpm: float | None = None,
+        machine: str | None = None,
+    ) -> None:
+        """Write an ONNX graph from windows, or from `raw` samples, for the target or a `source`.
+
+        A model of several machines is exported for the one that `machine` names.
+        """
+        from jaxpump.store.onnx_export import export_onnx
+
+        export_onnx(self, path, source=source, force=force, raw=raw, rpm=rpm, machine=machine)
 
     def probabilities(
         self, xp: Any, windows: Array, domain: int, rpm: Array | None = None
@@ -220,79 +244,77 @@ class Diagnoser:
                 "A model of simulated faults reads whole recordings, not windows. "
                 "Give it a recording, or use jaxpump predict."
             )
-        if self.is_health_model:
-            return health_probabilities(xp, self.deviations(xp, windows, domain, rpm))
-        votes = [
-            float(weight) * member.logits(xp, windows, domain)
-            for member, weight in zip(self.members, self.weights, strict=True)
-            if weight > 0
-        ]
-        return with_doubt(softmax(xp, sum(votes[1:], votes[0])), self.domains[domain].trust)
+        if self.classifier:
+            return self.classifier.probabilities(xp, windows, domain)
+        return health_probabilities(xp, self.deviations(xp, windows, domain, rpm))
 
     def deviations(self, xp: Any, windows: Array, domain: int, rpm: Array | None = None) -> Array:
         """Each window's deviation from healthy, `[n]`, in the array namespace `xp`."""
-        if self.health is None:
-            raise InputError(
-                "This model measures no deviation. Fit one on data with a healthy class, and name "
-                "that class if need be, as in healthy=0."
-            )
-        return self.health.deviations(xp, windows, domain, rpm)
+        return self._health().yardstick(domain, {}).measure(xp, windows, rpm)[0]
 
-    def excess(self, xp: Any, windows: Array, levels: Array | None, domain: int) -> Excess:
-        """How far each window passes each of the checks' limits."""
-        if isinstance(self.checks, HealthChecks):
-            return self.checks.excess(xp, levels)
-        assert isinstance(self.checks, Checks)
-        members = [member for member in self.members if isinstance(member, Discriminant)]
-        points = [member.embed(xp, windows) - member.offsets[domain] for member in members]
-        return self.checks.excess(xp, members, points, levels, domain)
+    def excess(self, xp: Any, windows: Array, levels: Array | None, domain: int) -> Scores:
+        """By reason, each window's score `[n, classes]` if it is of each class. 1 is the limit."""
+        return self.examine(xp, windows, levels, None, domain, self.yardstick(domain)).scores
+
+    def examine(
+        self,
+        xp: Any,
+        windows: Array,
+        levels: Array | None,
+        rpm: Array | None,
+        domain: int,
+        yardstick: Yardstick | None,
+    ) -> Findings:
+        """All that a verdict rests on. Without `levels` or `rpm`, their checks are left out."""
+        deviations, gain = yardstick.measure(xp, windows, rpm) if yardstick else (None, {})
+        if self.classifier:
+            probs = self.classifier.probabilities(xp, windows, domain)
+            novelty = self.classifier.novelty(xp, windows, domain)
+        else:
+            probs, novelty = health_probabilities(xp, deviations), {}
+        failing = xp.zeros_like(probs) + np.inf
+        stated: Scores = {}
+        if self.checks.near_chance[domain]:
+            stated["near chance"] = failing
+        if yardstick and self.is_health_model and not yardstick.own_machine:
+            stated["unknown machine"] = failing
+        if rpm is not None and (speeds := self.domains[domain].speeds):
+            stated["other speed"] = xp.maximum(speeds[0] / rpm, rpm / speeds[1])[:, None]
+        scores = worst_of(xp, self.checks.level_scores(xp, levels), gain, novelty, stated)
+        return Findings(probs, deviations, scores)
+
+    def judge(self, xp: Any, found: Findings) -> Verdicts:
+        """Whether each row of what `examine` gave is an alarm, and which checks it fails."""
+        return judge(xp, *found, least_confidence=self.checks.confidence, healthy=self.healthy)
 
     def domain(self, name: str | None = None, recording: Recording | None = None) -> int:
         """The index of the domain `name`, or else of that of `recording`, or of the target."""
         return find_domain(self.domains, name, recording)
 
-    def _for_recording(self, recording: Recording) -> "Diagnoser":
-        return replace(self, health=self.health and self.health.for_recording(recording))
+    def yardstick(
+        self, domain: int, conditions: Mapping[str, str] = {}, machine: str | None = None
+    ) -> Yardstick | None:
+        """What a recording in `domain` is measured against, if there is a healthy class."""
+        named = {"machine": canonical(machine)} if machine else {}
+        return self.health and self.health.yardstick(domain, {**conditions, **named})
 
-    def _scan(self, cutter: Cutter, domain: int, rpm: float | None) -> Findings:
-        """A block of windows at a time, so that a long recording takes little memory."""
-        blocks = [self._find(windows, domain, rpm) for windows in cutter.stream()]
+    def __repr__(self) -> str:
+        from jaxpump.report.text import describe_fit
 
-        def joined(parts: Any) -> Any:
-            return None if parts[0] is None else np.concatenate(parts)
+        return describe_fit(self.metrics)
 
-        starts, probs, deviations, excess = zip(*blocks, strict=True)
-        if isinstance(self.checks, DistanceRatio):
-            evidence = np.sum(excess, axis=0)
-        else:
-            evidence = Excess(*map(joined, zip(*excess, strict=True)))
-        return Findings(joined(starts), joined(probs).astype(float), joined(deviations), evidence)
+    def _repr_html_(self) -> str:
+        from jaxpump.report.page import fit_card
 
-    def _find(self, block: Windows, domain: int, rpm: float | None) -> Findings:
-        (windows, starts, levels), checks = block, self.checks
-        speeds = np.full(len(windows), rpm, np.float32) if rpm else None
-        deviations = self.deviations(np, windows, domain, speeds) if self.health else None
-        if self.is_health_model:
-            probs = health_probabilities(np, deviations)
-        else:
-            probs = self.probabilities(np, windows, domain)
-        if isinstance(checks, DistanceRatio):
-            by_network = checks.reads != "windows"
-            seen = self._features(windows, domain)[..., None] if by_network else windows
-            return Findings(starts, probs, deviations, checks.summarise(seen).sum(axis=0))
-        return Findings(starts, probs, deviations, self.excess(np, windows, levels, domain))
+        return fit_card(self)
 
-    def _is_other_speed(self, domain: int, rpm: float | None) -> bool:
-        _, _, conditions, speeds, _ = self.domains[domain]
-        if not rpm:
-            follows = self.is_health_model and self.health and self.health.spacing
-            return bool(follows) and "rpm" not in conditions
-        return bool(speeds and not speeds[0] <= rpm <= speeds[1])
-
-    def _features(self, windows: np.ndarray, domain: int) -> np.ndarray:
-        if self.network is None:
-            raise InputError("A health model has no network, and so no features. Use windows().")
-        return self.network.features(np, windows, domain)
+    def _health(self) -> Health:
+        if self.health is None:
+            raise InputError(
+                "This model measures no deviation. Fit one on data with a healthy class, and name "
+                "that class if need be, as in healthy=0."
+            )
+        return self.health
 
     def _cutter(self, recording: Recording) -> Cutter:
         if self.spec is None:
@@ -302,8 +324,3 @@ class Diagnoser:
             )
         check_speed(recording, followed=False)
         return Cutter(recording, self.spec)
-
-
-def with_doubt(probs: Array, trust: float) -> Array:
-    """`probs` if the domain's offset is right, and even odds if it is not."""
-    return trust * probs + (1 - trust) / probs.shape[1]

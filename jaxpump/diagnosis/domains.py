@@ -17,14 +17,12 @@ class Domain(NamedTuple):
         role: `source` or `target`.
         conditions: Those that tell it from the other domains.
         speeds: The lowest and highest rpm at which the model holds there, if speeds were known.
-        trust: The probability that its offset is right. Below 1 for a target of one class.
     """
 
     name: str
     role: str
     conditions: Mapping[str, str]
     speeds: tuple[float, float] | None = None
-    trust: float = 1.0
 
     def is_at(self, recording: Recording) -> bool:
         """Whether `recording` states this domain's conditions."""
@@ -50,9 +48,8 @@ def find_domain(domains: Sequence[Domain], name: str | None, recording: Recordin
             return at[-1]
         if near := [index for index, domain in enumerate(domains) if domain.is_near(recording)]:
             rpm = recording.rpm or 0
-            return min(
-                reversed(near), key=lambda i: abs(geometric_mean(domains[i].speeds or ()) - rpm)
-            )
+            gaps = {index: abs(geometric_mean(domains[index].speeds or ()) - rpm) for index in near}
+            return min(reversed(near), key=gaps.__getitem__)
     targets = [domain.name for domain in domains if domain.role == "target"]
     if len(targets) > 1:
         subject = f"{recording.name} matches none" if recording else "Windows may be of any"

@@ -1,0 +1,99 @@
+"""The indicator that is furthest out, in the sensor's own unit."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxpump.diagnosis.health import Departure, Indicator, Yardstick
+from jaxpump.signals import WindowSpec
+
+_DECIBELS = 10 / np.log(10)
+
+
+class Reading(NamedTuple):
+    """What an indicator reads, beside what it would read on the healthy machine.
+
+    Attributes:
+        name: Such as `order 1 of acc_x`.
+        value: In `unit`.
+        healthy: Likewise.
+        unit: Empty where it is not known.
+        sensor: The index of the channel.
+        excess: What the fault adds, in the sensor's unit: an RMS, or a change of level. `None` if
+            the view keeps no unit.
+    """
+
+    name: str
+    value: float
+    healthy: float
+    unit: str
+    sensor: int
+    excess: float | None
+
+    def __str__(self) -> str:
+        value = f"{self.value:.3g} {self.unit}".strip()
+        return f"{self.name}: {value} against {self.healthy:.3g}"
+
+
+def furthest_reading(
+    yardstick: Yardstick, spec: WindowSpec, window: np.ndarray, rpm: np.ndarray | None
+) -> Reading:
+    """That of one `window`, `[points, channels]`, which was taken at `rpm`, `[1]`."""
+    found = yardstick.compare(np, window[None], rpm)
+    index, sensor = np.unravel_index(found.deviations.argmax(), found.deviations.shape[1:])
+    indicator, sensor = yardstick.indicators[index], int(sensor)
+    values, expected, scores = (
+        each[index][0, :, sensor].astype(float)
+        for each in (found.values, found.expected, found.standard_scores)
+    )
+    name, unit = indicator.name, spec.units[sensor]
+    if name == "level":
+        value, healthy = values[0], expected[0]
+        excess = abs(value - healthy)
+    elif name == "RMS" or name.startswith("order "):
+        value, healthy = np.exp([values[0], expected[0]])
+        # Powers add, and a sine has half the square of its amplitude.
+        excess = np.sqrt(abs(value**2 - healthy**2) / (1 if name == "RMS" else 2))
+    else:
+        point = int((scores if indicator.norm == "rise" else np.abs(scores)).argmax())
+        name, factor, unit = _describe_point(spec, indicator, (point + 0.5) / len(values), unit)
+        value, healthy = factor * values[point], factor * expected[point]
+        excess = _risen_rms(yardstick, found, sensor)
+    channel = spec.channels[sensor]
+    channel = channel if channel and not channel.isdigit() else f"channel {sensor + 1}"
+    return Reading(
+        f"{name} of {channel}", float(value), float(healthy), unit, sensor, excess and float(excess)
+    )
+
+
+def _describe_point(
+    spec: WindowSpec, indicator: Indicator, position: float, unit: str
+) -> tuple[str, float, str]:
+    """A name for the point at `position`, from 0 to 1; a factor on its value; and the unit then."""
+    name, features, _ = indicator
+    if features[0].transform == "spectrum":
+        return name, _DECIBELS, "dB"
+    parts = [part for part in spec.parts if any(f.start == part.points.start for f in features)]
+    axis = np.concatenate([part.axis for part in parts])
+    quantity, _, axis_unit = parts[0].axis_title.removesuffix("]").partition(" [")
+    place = axis[int(position * len(axis))]
+    where = f"{place:.4g} {axis_unit}" if axis_unit else f"{quantity.lower()} {place:.4g}"
+    if parts[0].value_title.startswith("Log power"):
+        return f"{name} at {where}", _DECIBELS, "dB"
+    return f"{name} at {where}", 1, unit if spec.has_level.all() else ""
+
+
+def _risen_rms(yardstick: Yardstick, found: Departure, sensor: int) -> float | None:
+    """The RMS that is new in the bands whose power has at least doubled."""
+    names = [indicator.name for indicator in yardstick.indicators]
+    if "RMS" not in names:
+        return None
+    rms, spectrum = names.index("RMS"), names.index("spectrum")
+    bands = yardstick.indicators[spectrum].features[0]
+
+    def band_powers(each: list[np.ndarray]) -> np.ndarray:
+        shares = np.exp(each[spectrum][0, : bands.stop - bands.start, sensor].astype(float))
+        return np.exp(2 * float(each[rms][0, 0, sensor])) * shares / shares.sum()
+
+    power, healthy = band_powers(list(found.values)), band_powers(list(found.expected))
+    return float(np.sqrt(np.sum((power - healthy)[power > 2 * healthy])))

@@ -1,0 +1,185 @@
+"""Learn what to expect of one healthy machine, and its limits from held-out speeds and regimes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import uniform_filter1d
+
+from jaxpump.diagnosis.health import Expectation, HealthyMachine, split_points
+from jaxpump.fitting.examples import evenly
+from jaxpump.fitting.indicators import Watch
+
+PASSED = 0.95
+"""A limit is set by this quantile of sound windows."""
+_MARGIN = 1.25
+_MOST_FOLDS = 16
+# Neighbouring points of a spectrum share their variance and their slope.
+_NEIGHBOURS = 17
+# Window means that vary this many times more than their noise explains are drifting.
+_DRIFT = 3
+
+
+class Reference(NamedTuple):
+    """A machine's windows at one speed in one regime.
+
+    Attributes:
+        regime: Its index.
+        rpm: Their mean speed, or zero.
+        domains: Those that they come from.
+        windows: `[n, points, channels]`.
+    """
+
+    regime: int
+    rpm: float
+    domains: frozenset[int]
+    windows: np.ndarray
+
+
+class HeldOut(NamedTuple):
+    """The median deviation of a reference, when its speed or else its regime is held out."""
+
+    reference: Reference
+    by_speed: bool
+    deviation: float
+
+
+class _Guess(NamedTuple):
+    """What the other references expect of the `held` one, and the kriging variance."""
+
+    held: int
+    expected: np.ndarray
+    doubt: float
+
+
+def fit_machine(
+    references: Sequence[Reference], regimes: Sequence[Mapping[str, str]], watches: Sequence[Watch]
+) -> tuple[HealthyMachine, list[HeldOut]]:
+    """The machine, and how it judges what is held out."""
+    parts = [[w.indicator.read(np, each.windows) for w in watches] for each in references]
+    values = [np.concatenate(each, axis=1) for each in parts]
+    sizes = [part.shape[1] for part in parts[0]]
+    means = np.array([each.mean(axis=0, dtype=float) for each in values], np.float32)
+    within = _within(references, parts, watches)
+    regime_of = np.array([each.regime for each in references])
+    rpm = np.array([each.rpm for each in references])
+
+    def expectation(kept: np.ndarray) -> Expectation:
+        slope = _smoothed(_slope(regime_of[kept], rpm[kept], means[kept]), sizes)
+        return Expectation(regime_of[kept], rpm[kept], means[kept], slope, within)
+
+    def guesses(folds: Sequence[tuple[int, np.ndarray]]) -> Iterator[_Guess]:
+        for held, kept in (folds[index] for index in evenly(len(folds), _MOST_FOLDS)):
+            others = np.unique(regime_of[kept]).tolist()
+            expected, doubt, _ = expectation(kept).nearest(np, means[[held]], rpm[[held]], others)
+            yield _Guess(held, expected[0], doubt.item())
+
+    def pooled(index: int, expected: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """The scores of a reference's windows, `[n, indicators, channels]`."""
+        scores = split_points((values[index] - expected) / np.sqrt(variance), sizes)
+        pairs = zip(watches, scores, strict=True)
+        return np.stack([watch.indicator.pool(np, own) for watch, own in pairs], axis=1)
+
+    at_speeds = list(guesses(list(_speed_folds(regime_of))))
+    in_regimes = list(guesses(list(_regime_folds(references))))
+    zero = [np.zeros_like(within)]
+    misses = [(means[held] - expected) ** 2 / doubt for held, expected, doubt in at_speeds]
+    by_speed = _added_variance(misses or zero, sizes, watches)
+    misses = [(means[held] - expected) ** 2 for held, expected, _ in in_regimes]
+    by_regime = _added_variance(misses or zero, sizes, watches)
+
+    tests = []
+    for same_regime, guessed in ((True, at_speeds), (False, in_regimes)):
+        for held, expected, doubt in guessed:
+            variance = within + doubt * by_speed + (0 if same_regime else by_regime)
+            tests.append((held, same_regime, np.median(pooled(held, expected, variance), axis=0)))
+
+    # As in a prediction interval, few references leave more doubt.
+    widening = np.sqrt(1 + 1 / len(references))
+    sensors = np.array([np.broadcast_to(watch.sensors, within.shape[1]) for watch in watches])
+    least = np.where(sensors, [[widening * watch.least_limit] for watch in watches], np.inf)
+    limits = np.zeros((len(regimes), *least.shape), np.float32)
+    for regime in range(len(regimes)):
+        own = np.flatnonzero(regime_of == regime).tolist()
+        trained = np.concatenate([pooled(index, means[index], within) for index in own])
+        usual = np.quantile(trained, PASSED, axis=0)
+        if tested := [scores for held, same_regime, scores in tests if held in own and same_regime]:
+            usual = np.maximum(usual, np.median(tested, axis=0))
+        limits[regime] = np.maximum(_MARGIN * usual, least)
+    held_out = [
+        HeldOut(references[held], same_regime, float((scores / limits[regime_of[held]]).max()))
+        for held, same_regime, scores in tests
+    ]
+    whole = expectation(np.arange(len(references)))
+    return HealthyMachine(regimes, whole, by_speed, by_regime, limits), held_out
+
+
+def _added_variance(
+    squares: Sequence[np.ndarray], sizes: Sequence[int], watches: Sequence[Watch]
+) -> np.ndarray:
+    """`[points, channels]`, from the squared errors of the folds."""
+    pieces = split_points(_smoothed(np.mean(squares, axis=0), sizes)[None], sizes)
+    named = {watch.indicator.name: piece for watch, piece in zip(watches, pieces, strict=True)}
+    for watch, piece in zip(watches, pieces, strict=True):
+        if watch.lender:
+            # The log of an amplitude has a quarter of the variance of the power's.
+            piece += named[watch.lender].mean(axis=1) / 4
+    return np.concatenate(pieces, axis=1)[0]
+
+
+def _speed_folds(regime_of: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each reference whose regime has other speeds, with those."""
+    for held, regime in enumerate(regime_of):
+        kept = np.setdiff1d(np.flatnonzero(regime_of == regime), held)
+        if len(kept):
+            yield held, kept
+
+
+def _regime_folds(references: Sequence[Reference]) -> Iterator[tuple[int, np.ndarray]]:
+    """Each reference with the other regimes, and only those of other domains if there are any."""
+    for held, own in enumerate(references):
+        domains = {d for each in references if each.regime == own.regime for d in each.domains}
+        others = [index for index, each in enumerate(references) if each.regime != own.regime]
+        near = {each.regime for each in references if each.domains & domains}
+        far = [index for index in others if references[index].regime not in near]
+        if others:
+            yield held, np.array(far or others)
+
+
+def _within(
+    references: Sequence[Reference], parts: Sequence[Sequence[np.ndarray]], watches: Sequence[Watch]
+) -> np.ndarray:
+    """The variance of a window at one speed in one regime, `[points, channels]`."""
+    freedom = max(sum(len(each.windows) - 1 for each in references), 1)
+    variances = []
+    for watch, groups in zip(watches, zip(*parts, strict=True), strict=True):
+        variance = np.sum([len(x) * x.var(axis=0, dtype=float) for x in groups], axis=0) / freedom
+        if watch.indicator.features[0].transform == "mean":
+            variance *= np.maximum(variance / (_DRIFT * _noise_of_means(references) + 1e-30), 1)
+        # A point that happens to be steady must not outweigh all the others.
+        variance += np.median(variance, axis=0) / 4
+        size = np.mean([np.abs(x).mean(axis=(0, 1)) for x in groups], axis=0)
+        variances.append(variance + watch.spread**2 + (watch.relative_spread * size) ** 2 + 1e-30)
+    return np.concatenate(variances, dtype=np.float32)
+
+
+def _noise_of_means(references: Sequence[Reference]) -> np.ndarray:
+    """The variance that a window's mean would have if its samples were independent."""
+    windows = np.concatenate([each.windows for each in references], dtype=float)
+    if windows.shape[1] == 1:
+        return np.full(windows.shape[2], np.inf)
+    return (np.diff(windows, axis=1) ** 2).mean(axis=(0, 1)) / 2 / windows.shape[1]
+
+
+def _slope(regime_of: np.ndarray, rpm: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """How `means` change with log speed within a regime, by least squares."""
+    logs = np.log1p(rpm)
+    apart = logs - (np.bincount(regime_of, logs) / np.bincount(regime_of).clip(1))[regime_of]
+    return np.tensordot(apart, means, 1) / (apart @ apart + 1e-9)
+
+
+def _smoothed(values: np.ndarray, sizes: Sequence[int]) -> np.ndarray:
+    """`[points, channels]`, averaged over neighbours within each indicator that is a spectrum."""
+    pieces = [each[0] for each in split_points(values[None], sizes)]
+    smooth = [uniform_filter1d(x, _NEIGHBOURS, 0) if len(x) > _NEIGHBOURS else x for x in pieces]
+    return np.concatenate(smooth, dtype=np.float32)
