@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxpump.signals.fused import Array
+from jaxpump.signals.spectra import Array
 
 REASONS = {
     "unusual level": "The signal is far larger or smaller than in training. Check the sensor, "

@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxpump.diagnosis.lda import Discriminant, Ensemble, Mixture, softmax
 from jaxpump.diagnosis.network import TrainedNetwork
-from jaxpump.signals.fused import Array
+from jaxpump.signals.spectra import Array
 
 
 class Blend(NamedTuple):

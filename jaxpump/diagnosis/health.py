@@ -12,7 +12,7 @@ from jaxpump.data.conditions import covers
 from jaxpump.diagnosis.checks import Scores
 from jaxpump.diagnosis.features import Feature
 from jaxpump.diagnosis.speed import kriging
-from jaxpump.signals.fused import Array
+from jaxpump.signals.spectra import Array
 
 ABNORMAL = "abnormal"
 WILD_LEVEL = 4

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxpump.diagnosis.features import Feature
-from jaxpump.signals.fused import Array
+from jaxpump.signals.spectra import Array
 
 
 class Whitener(NamedTuple):

@@ -25,8 +25,8 @@ from jaxpump.diagnosis.verdict import Findings
 from jaxpump.errors import InputError
 from jaxpump.names import canonical
 from jaxpump.signals import Cutter, Recording, WindowSpec
-from jaxpump.signals.fused import Array
 from jaxpump.signals.shaft import check_speed
+from jaxpump.signals.spectra import Array
 from jaxpump.train import Config
 
 if TYPE_CHECKING:

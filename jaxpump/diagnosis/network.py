@@ -9,7 +9,7 @@ from jaxpump.diagnosis.lda import softmax
 from jaxpump.models import Network
 from jaxpump.models.convolution.tiles import convolve_by_tiles
 from jaxpump.models.forward import extract, head_logits
-from jaxpump.signals.fused import Array
+from jaxpump.signals.spectra import Array
 
 _LEAST_PROBABILITY = 1e-30
 # One small, fixed batch compiles once, and keeps the activations of long windows small.
@@ -21,18 +21,20 @@ class Scaling(NamedTuple):
 
     Attributes:
         centres: `[domains, points or 1, channels]`.
-        scale: `[points or 1, channels]`. Points of a window past a longer one are not read.
+        scale: `[points or 1, channels]`.
         limit: Largest magnitude that the network sees.
+        points: The indices of those that it reads of a window; by default all.
     """
 
     centres: np.ndarray
     scale: np.ndarray
     limit: np.ndarray
+    points: np.ndarray | None = None
 
     def apply(self, windows: Array, domain: int = -1, xp: Any = np) -> Array:
         """Scale windows that were measured in `domain`, by default the last."""
-        if len(self.scale) > 1:
-            windows = windows[:, : len(self.scale)]
+        if self.points is not None:
+            windows = windows[:, self.points]
         return xp.clip((windows - self.centres[domain]) / self.scale, -self.limit, self.limit)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxpump.signals.fused import Array
+from jaxpump.signals.spectra import Array
 
 SAME_SPEED = 1.05
 """Speeds within this factor are one set point."""

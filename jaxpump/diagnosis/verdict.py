@@ -9,7 +9,7 @@ from jaxpump.diagnosis.diagnosis import Diagnosis, Leak
 from jaxpump.diagnosis.health import health_probabilities
 from jaxpump.diagnosis.onset import alarm_span
 from jaxpump.signals import Recording
-from jaxpump.signals.fused import Array
+from jaxpump.signals.spectra import Array
 
 if TYPE_CHECKING:
     from jaxpump.diagnosis.model import Model

@@ -10,7 +10,7 @@ from jaxpump.diagnosis.lda import Mixture
 from jaxpump.diagnosis.network import Scaling
 from jaxpump.fitting.adapt import adapt
 from jaxpump.fitting.examples import Examples
-from jaxpump.fitting.scaling import aligned_scaling, plain_scaling
+from jaxpump.fitting.scaling import aligned_scaling, plain_scaling, telling_points
 from jaxpump.fitting.task import Task
 from jaxpump.fitting.transfer import fit_discriminants
 from jaxpump.fitting.windows import Windowed, window_task
@@ -182,14 +182,10 @@ class _Layout(NamedTuple):
         if not (self.windowed.fixed_points and (self.config.align or self.windowed.view == FUSED)):
             z_score = (spec.scale if spec else self.config.scale) != "window"
             return plain_scaling(sources, domains, z_score=z_score)
-        # The pistons' own ripple would teach the network which piston is faulty.
-        last = spec.parts[-1] if spec else None
-        read = slice(last.points.start if last and last.name == "pistons" else None)
-        sources, targets = (
-            [each._replace(windows=each.windows[:, read]) for each in group]
-            for group in (sources, targets if guided else [])
+        points = (
+            telling_points(sources, spec, self.classes) if spec and spec.view == FUSED else None
         )
-        return aligned_scaling(sources, targets, domains, self.classes)
+        return aligned_scaling(sources, targets if guided else [], domains, self.classes, points)
 
 
 def _judged(examples: Examples, mixture: Mixture, domain: int) -> Judged:

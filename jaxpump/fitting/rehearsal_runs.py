@@ -1,6 +1,9 @@
 """Train the networks of a fit's rehearsals, beside its real run."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial
+from typing import Any
 
 import jax
 import numpy as np
@@ -31,11 +34,11 @@ class RehearsalRuns:
         groups = [[data] for data in datas[1:]]
         if groups and jax.default_backend() != "cpu":
             groups = [list(datas[1:])]  # An accelerator trains them side by side.
-        options = {"watch": lambda *_: self._closed, "sized_for": datas}
-        self._jobs = [
-            self._pool.submit(train_each, plan, [hyper] * len(group), group, **options)  # type: ignore[arg-type]
-            for group in groups
-        ]
+        options: dict[str, Any] = {"watch": lambda *_: self._closed, "sized_for": datas}
+        for group in groups:
+            train = partial(train_each, plan, [hyper] * len(group), group, **options)
+            # The context holds the folder of traced programs.
+            self._jobs.append(self._pool.submit(copy_context().run, train))
 
     def finish(self, steps: int, progress: Progress = silent) -> list[Run]:
         """The runs, in the order of `prepared.datas`, after `steps` each."""

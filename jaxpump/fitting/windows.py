@@ -24,7 +24,7 @@ from jaxpump.train.unread import refuse_unread_by_arrays
 _WINDOWS_PER_CLASS = 48
 SMALLEST_HOP = 1 / 2
 # Hours of signal are sampled, to keep a fit quick. A fused window holds far more signal.
-_MOST_WINDOWS, _MOST_FUSED_WINDOWS = 2048, 512
+_MOST_WINDOWS, _MOST_FUSED_WINDOWS, _MOST_VALUES = 2048, 512, 1 << 23
 # A long recording may change its state, but seldom within so many windows.
 _SEGMENT_WINDOWS = 16
 
@@ -124,7 +124,10 @@ def _examples(
     """The windows of `recordings`, which are this `share` of a domain."""
     labels = np.array([classes.index(r.label) if labelled else 0 for r in recordings])
     wanted = share * _WINDOWS_PER_CLASS * len(classes)
-    most = int(max(wanted, share * (_MOST_FUSED_WINDOWS if spec.view == FUSED else _MOST_WINDOWS)))
+    most = min(_MOST_WINDOWS, _MOST_VALUES / spec.kept_points.size)
+    most = int(
+        max(wanted, share * (min(most, _MOST_FUSED_WINDOWS) if spec.view == FUSED else most))
+    )
     chosen = np.arange(len(recordings))
     if overlap and len(recordings) > most:
         each = [np.flatnonzero(labels == label) for label in np.unique(labels)]

@@ -1,7 +1,7 @@
 """What each point of a window adds to the lead of one class over another, or to an alarm."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from jaxpump.report.panels import Panel
 _MOST_PIECES = 192
 _MOST_VALUES = 1 << 23
 _MOST_BANDS = 64
+_BATCH = 32
 # Healthy windows often depart by this many of their standard deviations.
 _USUAL_DEPARTURE = 2
 
@@ -35,21 +36,36 @@ def contributions(model: Model, case: Case, reference: Case, panels: Sequence[Pa
         `[points, channels]`, laid out as `Panel.fold` reads it.
     """
     assert model.classifier is not None
-    centres, difference = model.classifier.network.scaling.centres, case.window - reference.window
-    read = slice(None) if centres.shape[1] == 1 else slice(centres.shape[1])
-    difference[read] -= centres[case.domain] - centres[reference.domain]
-    bands, channels, changes = zip(*_changes(difference, panels), strict=True)
-    done = np.cumsum([np.zeros_like(difference), *changes], axis=0, dtype=np.float32)
+    scaling, difference = model.classifier.network.scaling, case.window - reference.window
+    read = slice(None) if scaling.points is None else scaling.points
+    difference[read] -= scaling.centres[case.domain] - scaling.centres[reference.domain]
+    pieces = list(_changes(difference, panels))
     voters = list(zip(*model.classifier.members(case.domain), strict=True))
 
     def leads(windows: np.ndarray) -> np.ndarray:
         logits = np.sum([w * m.logits(np, windows, case.domain) for m, w in voters if w], axis=0)
         return logits[:, case.label] - logits[:, reference.label]
 
+    def path(start: np.ndarray, sign: int) -> Iterator[np.ndarray]:
+        window = start.copy()
+        yield start
+        for _, channel, change in pieces:
+            window[:, channel] += sign * change
+            yield window.copy()
+
+    def steps(windows: Iterator[np.ndarray]) -> np.ndarray:
+        found = []
+        while batch := list(islice(windows, _BATCH)):
+            found.append(leads(np.array(batch)))
+        return np.diff(np.concatenate(found))
+
+    undone = case.window.copy()
+    for _, channel, change in pieces:
+        undone[:, channel] -= change
     # A band counts for less once others have settled the matter, so both orders are averaged.
-    gains = np.diff(leads(case.window - done[-1] + done) - leads(case.window - done)) / 2
+    gains = (steps(path(undone, 1)) - steps(path(case.window, -1))) / 2
     spread = np.zeros(case.window.shape)
-    for band, channel, gain in zip(bands, channels, gains, strict=True):
+    for (band, channel, _), gain in zip(pieces, gains, strict=True):
         spread[band, channel] = gain / len(band)
     return spread
 
@@ -100,7 +116,7 @@ def _changes(
                 change = np.zeros_like(difference)
                 change[band] = difference[band]
             for channel in range(channels):
-                yield band, channel, change * (np.arange(channels) == channel)
+                yield band, channel, change[:, channel]
 
 
 def _band_of(waveform: np.ndarray, low: float, high: float) -> np.ndarray:

@@ -8,13 +8,12 @@ The code is written against an array namespace `xp`, so that NumPy runs it for a
 JAX can trace it for an export. It never reads the number of windows.
 """
 
-from functools import lru_cache
 from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
 
-Array = Any
+from jaxpump.signals.spectra import Array, hann, squared, transforms, welch
 
 LEAST_POINTS = 256
 PISTON_ORDERS = 3
@@ -120,20 +119,20 @@ def fused_view(
     x, log_spread = x / spread, xp.log(spread)
     revolutions = shaft_hz[:, None] * (samples / rate)
 
-    power = mean_power(xp, x, _frame(samples))
+    power = welch(xp, x, _frame(samples))[:, 1:]
     bands = _log(xp, power.reshape(-1, power.shape[1] // _BINS_PER_BAND, _BINS_PER_BAND).mean(2))
     fine = _log(xp, power[:, : power.shape[1] // 2])
 
-    spectrum, by_band, kurtosis = xp.fft.rfft(x), [], []
+    spectrum, by_band, kurtosis = transforms(xp).rfft(x), [], []
     for low, high in _ENVELOPE_BANDS:
         # A band moved down to zero keeps its envelope, and needs a quarter of the samples.
         band = spectrum[:, int(low * samples) + 1 : int(high * samples) + 1]
-        envelope = xp.abs(xp.fft.ifft(band, samples // 4))
+        envelope = xp.abs(transforms(xp).ifft(band, samples // 4))
         envelope = envelope / (envelope.mean(axis=1, keepdims=True) + _TINY)
         orders = _by_order(xp, envelope - 1, revolutions, _ENVELOPE_ORDERS)
         by_band.append(_prominence(xp, orders, _median(xp, orders)[:, None]))
-        squared = envelope * envelope
-        kurtosis.append((squared * squared).mean(axis=1) / (squared.mean(axis=1) ** 2 + _TINY))
+        energy = envelope * envelope
+        kurtosis.append((energy * energy).mean(axis=1) / (energy.mean(axis=1) ** 2 + _TINY))
     envelope = sum(by_band[1:], by_band[0]) / len(by_band)
     pattern = _centred(envelope)
 
@@ -167,23 +166,13 @@ def fused_view(
     return xp.concatenate([part.astype(xp.float32) for part in parts], axis=1)
 
 
-def mean_power(xp: Any, x: Array, frame: int) -> Array:
-    """Power `[n, frame / 2]` above zero frequency, averaged over half-overlapping Hann frames."""
-    half = frame // 2
-    count = x.shape[1] // half
-    halves = x[:, : count * half].reshape(-1, count, half)
-    frames = xp.concatenate([halves[:, :-1], halves[:, 1:]], axis=2)
-    frames = (frames - frames.mean(axis=2, keepdims=True)) * hann(2 * half)
-    return _squared(xp.fft.rfft(frames)[..., 1:]).mean(axis=1)
-
-
 def _frame(samples: int) -> int:
     return min(_LONGEST_FRAME, 1 << (samples // 2).bit_length() - 1)
 
 
 def _by_order(xp: Any, x: Array, revolutions: Array, orders: np.ndarray) -> Array:
     """Log power in a band around each of `orders`, for windows that span `revolutions`."""
-    power = _squared(xp.fft.rfft(x * hann(x.shape[1]), 2 * x.shape[1])).astype(xp.float64)
+    power = squared(transforms(xp).rfft(x * hann(x.shape[1]), 2 * x.shape[1])).astype(xp.float64)
     total, step = xp.cumsum(power, axis=1), orders[1] - orders[0]
     edges = np.append(orders - step / 2, orders[-1] + step / 2)
     # Bin k ends at k + 1/2, and the padding makes two bins of each cycle in the window.
@@ -225,16 +214,6 @@ def _low_orders(xp: Any, x: Array, revolutions: Array) -> Array:
     orders = range(1, PISTON_ORDERS + 1)
     waves = [wave(order * angle) for wave in (xp.cos, xp.sin) for order in orders]
     return xp.stack([(x * wave).sum(axis=1) for wave in waves], axis=1)
-
-
-@lru_cache
-def hann(length: int) -> np.ndarray:
-    """The taper, in float32. Callers share it, so they must not change it."""
-    return np.hanning(length).astype(np.float32)
-
-
-def _squared(spectrum: Array) -> Array:
-    return spectrum.real**2 + spectrum.imag**2
 
 
 def _log(xp: Any, power: Array) -> Array:

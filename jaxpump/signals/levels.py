@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from jaxpump.signals.fused import Array, mean_power
+from jaxpump.signals.spectra import Array, welch
 
 LEVELS = ("level", "fluctuation", "pitch", "structure")
 """In `signal_levels`' order: RMS with and without the mean, mean frequency, and unevenness."""
@@ -26,7 +26,7 @@ def signal_levels(xp: Any, x: Array) -> Array:
     pitch = structure = xp.zeros_like(variance)
     if x.shape[1] >= 2 * _FRAME:
         x = (x / xp.sqrt(variance)[:, None]).astype(xp.float32)
-        power = mean_power(xp, x, _FRAME) + 1e-8
+        power = welch(xp, x, _FRAME)[:, 1:] + 1e-8
         power = power / power.mean(axis=1, keepdims=True)
         pitch = xp.log((power * xp.arange(1, _FRAME // 2 + 1)).mean(axis=1))
         # Minus the log of the spectral flatness: near zero for white noise, large for a hum.

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from scipy import fft
 
-from jaxpump.signals.fused import Array
 from jaxpump.signals.recording import Channel
+from jaxpump.signals.spectra import Array, transforms
 
 # Filters roll off over the top fifth of their band, so they ring for about five output samples.
 ROLL_OFF = 0.2
@@ -84,11 +84,6 @@ def sample_rows(
     kept = int(_kept_bins(length, np.array(least)))
     filtered = _low_passed(xp, values, positions + margin, kept, ROLL_OFF)
     return filtered if band or least >= _DENSE else xp.where(spacing < _DENSE, linear, filtered)
-
-
-def transforms(xp: Any) -> Any:
-    """`xp.fft`, but SciPy's for NumPy: it is faster in single precision."""
-    return fft if xp is np else xp.fft
 
 
 def _linear(channel: Channel, positions: np.ndarray) -> np.ndarray:

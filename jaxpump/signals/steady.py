@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxpump.signals.fused import Array, stand_in_shaft_hz
+from jaxpump.signals.fused import stand_in_shaft_hz
 from jaxpump.signals.levels import signal_levels
 from jaxpump.signals.resample import sample_rows
+from jaxpump.signals.spectra import Array
 from jaxpump.signals.views import POINTS_PER_REV, VIEWS
 from jaxpump.signals.window_spec import WindowSpec
 from jaxpump.signals.windows import apply_view, is_flat

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxpump.signals.fused import Array, hann
-from jaxpump.signals.resample import ROLL_OFF, SHARP_ROLL_OFF, transforms
+from jaxpump.signals.resample import ROLL_OFF, SHARP_ROLL_OFF
+from jaxpump.signals.spectra import Array, transforms, welch
 
 POINTS_PER_REV = 720
 ORDER_FRAME_REVS = 4
@@ -116,15 +116,9 @@ def _time_axis(rate: float, instants: int) -> tuple[np.ndarray, str]:
 
 
 def _power(xp: Any, values: Array, frame: int) -> Array:
-    """Mean power spectrum over half-overlapping Hann frames, or of one if the window is shorter."""
-    frames, half = values[:, None], frame // 2
-    if values.shape[1] > frame:
-        count = values.shape[1] // half
-        halves = values[:, : count * half].reshape(-1, count, half)
-        frames = xp.concatenate([halves[:, :-1], halves[:, 1:]], axis=2)
-    centred = (frames - frames.mean(axis=2, keepdims=True)).astype(xp.float32)
-    spectra = transforms(xp).rfft(centred * hann(frames.shape[2]))
-    return (xp.abs(spectra).astype(float) ** 2).mean(axis=1)
+    """In double precision, since the values keep their unit and a square could overflow."""
+    size = xp.abs(values).max(axis=1, keepdims=True) + 1e-30
+    return welch(xp, values / size, frame).astype(float) * size.astype(float) ** 2
 
 
 @cache

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxpump.errors import InputError
-from jaxpump.signals.fused import Array, fused_view, stand_in_shaft_hz
+from jaxpump.signals.fused import fused_view, stand_in_shaft_hz
 from jaxpump.signals.levels import MOST_SAMPLES, signal_levels
 from jaxpump.signals.recording import Channel, Recording
 from jaxpump.signals.resample import SHARP_ROLL_OFF, envelope_at, sample_at
 from jaxpump.signals.shaft import ShaftTrack, shaft_track
+from jaxpump.signals.spectra import Array
 from jaxpump.signals.views import POINTS_PER_REV, VIEWS
 from jaxpump.signals.window_spec import FUSED, WindowSpec, is_pulsed
 

@@ -18,7 +18,7 @@ from jaxpump.diagnosis.health import Departure, Indicator, split_points
 from jaxpump.diagnosis.lda import softmax
 from jaxpump.diagnosis.network import Scaling
 from jaxpump.diagnosis.record import Record
-from jaxpump.signals.fused import Array
+from jaxpump.signals.spectra import Array
 from jaxpump.signals.views import band_means
 from jaxpump.store.plain_data import from_plain
 
@@ -255,7 +255,7 @@ def convert(tree: dict[str, Any], facts: dict[str, Any], types: dict[str, Any]) 
     trust = np.array([domain.trust for domain in old["domains"]])
     return parts | {
         "classifier": FrozenClassifier(discriminants, None, old["weights"], trust, familiarity),
-        "scaling": network.scaling,
+        "scaling": _scaling(network.scaling),
         "params": network.params,
         "statistics": network.statistics,
         "source_weights": network.head_weights,
@@ -281,6 +281,11 @@ def _from_format_1(tree: dict[str, Any], facts: dict[str, Any]) -> dict[str, Any
         "record": Record({}, **tree["record"]),
         "faults": None,
     }
+
+
+def _scaling(old: Scaling) -> Scaling:
+    """A scale for each point also said how many points were read."""
+    return old._replace(points=np.arange(len(old.scale))) if len(old.scale) > 1 else old
 
 
 def _health(old: SimpleNamespace) -> FrozenHealth:

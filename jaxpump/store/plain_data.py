@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 # Each array is a folder on disk, so those of a longer list, such as a fleet's, share one.
-_LONGEST_LIST = 32
+_LONGEST_LIST = 4
 
 Tree = dict[str, Any]
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxpump.signals.fused import Array
+from jaxpump.signals.spectra import Array
 
 _LARGEST_RADIX = 80
 _LARGEST_FACTOR = 512
