@@ -45,6 +45,8 @@ def main() -> None:
             print(
                 f"fit --view order: {ours:.2f} s, stock PyTorch {stock:.2f} s: {lead}", flush=True
             )
+            ours, bare = seconds(args.rounds, fit, ["-c", BARE_IMPORTS])
+            print(f"fit, default: {ours:.2f} s, bare imports {bare:.2f} s: {ours / bare:.2f}x")
         if args.only != "fit":
             python(*fit)
             predict = ["-m", "jaxpump", "predict", run, data / "IR2_600.mat", "--rpm", 600]

@@ -1,11 +1,12 @@
 """Score health models beside the simplest baseline: `python experiments/health.py [PART...]`.
 
-The parts are `conditions`, `skab`, `onset` and `damage`.
+The parts are `conditions`, `lives`, `skab`, `onset` and `damage`.
 """
 
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 from rigs import read
@@ -18,16 +19,17 @@ from jaxpump.datasets import rig_folder
 from jaxpump.pump import rig_recordings
 
 # Rig, the condition that is held out, the classes taken as healthy, and parts taken by themselves.
-DESIGN = (
+TASKS = (
     ("spectraquest", "rpm", ["Normal"], [None]),
     ("motors", "rpm", ["healthy"], [None]),
     ("motors", "rpm", ["healthy"], ["motor=1", "motor=2"]),
+    ("gearbox", "rpm", ["healthy"], [None]),
     ("simulated", "rpm", ["N"], [None]),
-)
-CONFIRMATION = (
     ("cwru", "load", ["B007", "IR014", "OR021@6"], [None]),
+    ("fan", "rpm", ["healthy"], [None]),
     ("cavitation", "rpm", ["healthy"], [None]),
     ("piston_pump", "axis", ["normal"], [None]),
+    ("actuator", "direction", ["healthy"], [None]),
     ("leakage", "cooler", ["0"], [None]),
     ("leakage", "accumulator", ["0"], [None]),
     ("valve", "accumulator", ["100"], [None]),
@@ -66,13 +68,31 @@ def held_out(
 
 
 def conditions() -> None:
-    print("| Rig | Use | Caught | False alarms | RMS: caught | RMS: false alarms |")
-    for use, tasks in (("design", DESIGN), ("confirmation", CONFIRMATION)):
-        for task in tasks:
-            faulty, *detectors = np.hstack(list(held_out(*task)))
-            counts = [f"{a[y].sum()} of {y.sum()}" for a in detectors for y in (faulty, ~faulty)]
-            name = f"{task[0]} by {task[1]}" + ", each apart" * (len(task[3]) > 1)
-            print(f"| {name} | {use} | {' | '.join(counts)} |", flush=True)
+    print("| Rig | Caught | False alarms | RMS: caught | RMS: false alarms |")
+    for task in TASKS:
+        faulty, *detectors = np.hstack(list(held_out(*task)))
+        counts = [f"{a[y].sum()} of {y.sum()}" for a in detectors for y in (faulty, ~faulty)]
+        name = f"{task[0]} by {task[1]}" + ", each apart" * (len(task[3]) > 1)
+        print(f"| {name} | {' | '.join(counts)} |", flush=True)
+
+
+def lives() -> None:
+    """Each of PRONOSTIA's bearings has a model of its early life, and is followed to its end."""
+    recordings = sorted(read("pronostia"), key=lambda recording: recording.time)
+    series = {"jaxpump": [], "RMS": []}
+    for bearing in sorted({recording.machine for recording in recordings}):
+        healthy = [r for r in recordings if r.machine == bearing and r.label]
+        later = [r for r in recordings if r.machine == bearing and not r.label]
+        model = jaxpump.fit([healthy])
+        series["jaxpump"].append([model.diagnose(recording).alarm for recording in later])
+        series["RMS"].append(rms_alarm(healthy, later).tolist())
+    for name, each in series.items():
+        lasting = [len(list(takewhile(bool, reversed(alarms)))) for alarms in each]
+        ended = sum(map(sum, each)) - sum(lasting)
+        print(
+            f"PRONOSTIA, {name}: in alarm for the last {lasting} snapshots; "
+            f"{ended} of {sum(map(len, each))} were alarms that ended again"
+        )
 
 
 def skab() -> None:
@@ -127,6 +147,6 @@ def damage() -> None:
 
 
 if __name__ == "__main__":
-    for part in (conditions, skab, onset, damage):
+    for part in (conditions, lives, skab, onset, damage):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

@@ -5,7 +5,7 @@ envelope orders carry from one bearing to another but miss an unbalance. So a fi
 all, and learns how far to trust each.
 
 The code is written against an array namespace `xp`, so that NumPy runs it for a prediction and
-JAX can trace it for an export. It never reads the number of windows.
+an export can trace it. It never reads the number of windows.
 """
 
 from itertools import accumulate
@@ -104,7 +104,7 @@ def fused_view(
     """Every part of `fused_parts`, from windows `[n, samples]` to `[n, points]`.
 
     Args:
-        xp: `numpy` or `jax.numpy`.
+        xp: The array namespace.
         x: Windows of one channel.
         rate: Their sample rate in Hz.
         shaft_hz: Each window's revolutions a second, `[n]`.
@@ -172,11 +172,16 @@ def _frame(samples: int) -> int:
 
 def _by_order(xp: Any, x: Array, revolutions: Array, orders: np.ndarray) -> Array:
     """Log power in a band around each of `orders`, for windows that span `revolutions`."""
-    power = squared(transforms(xp).rfft(x * hann(x.shape[1]), 2 * x.shape[1])).astype(xp.float64)
-    total, step = xp.cumsum(power, axis=1), orders[1] - orders[0]
+    spectrum = transforms(xp).rfft(x * hann(x.shape[1]), 2 * x.shape[1])
+    step = orders[1] - orders[0]
     edges = np.append(orders - step / 2, orders[-1] + step / 2)
     # Bin k ends at k + 1/2, and the padding makes two bins of each cycle in the window.
-    at = xp.clip(2 * revolutions * edges - 0.5, 0, power.shape[1] - 1.001)
+    at = xp.clip(2 * revolutions * edges - 0.5, 0, spectrum.shape[1] - 1.001)
+    if xp is np:
+        # Most bins lie above the last order. A graph cannot know how many.
+        spectrum = spectrum[:, : int(at.max(initial=0)) + 2]
+    power = squared(spectrum).astype(xp.float64)
+    total = xp.cumsum(power, axis=1)
     whole = at.astype(xp.int32)
     below = xp.take_along_axis(total, whole, axis=1)
     below = below + (at - whole) * xp.take_along_axis(power, whole + 1, axis=1)

@@ -14,7 +14,7 @@ _TINY = 1e-30
 def signal_levels(xp: Any, x: Array) -> Array:
     """The logarithms of `LEVELS`, `[n, 4]`, from the start of windows `[n, samples]`.
 
-    `xp` is `numpy` or `jax.numpy`. The last two are zero for windows too short for a spectrum.
+    The last two are zero for windows too short for a spectrum.
     """
     x = x[:, :MOST_SAMPLES]
     mean = x.mean(axis=1, keepdims=True)

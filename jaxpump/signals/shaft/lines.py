@@ -11,7 +11,7 @@ PISTONS = np.arange(7, 13)  # With fewer, ripple would sit where bearing faults 
 TOP_ORDER = 40
 
 
-class _Lines(NamedTuple):
+class _Peaks(NamedTuple):
     """Spectral peaks, in orders of the nominal speed, with a strength from 0 to 1."""
 
     orders: np.ndarray
@@ -51,7 +51,7 @@ def speed_ratio(samples: np.ndarray, rate: float, nominal_hz: float) -> float:
     return sharper if abs(sharper - ratio) < 0.02 else ratio
 
 
-def _find_lines(power: np.ndarray, resolution: float, nominal_hz: float) -> _Lines:
+def _find_lines(power: np.ndarray, resolution: float, nominal_hz: float) -> _Peaks:
     """List the peaks that stand out from their surroundings; erase mains hum from `power`."""
     low = power[: round(TOP_ORDER / resolution)].astype(float)
     level = 10 * np.log10(low + 1e-10 * float(power.max()) + 1e-300)
@@ -72,10 +72,10 @@ def _find_lines(power: np.ndarray, resolution: float, nominal_hz: float) -> _Lin
         if (family & (multiple <= 2)).any():
             hum |= family
     power[np.clip(peaks[hum, None] + np.arange(-3, 4), 0, len(power) - 1)] = 0
-    return _Lines(orders[~hum], strength[~hum], low[peaks[~hum]], resolution)
+    return _Peaks(orders[~hum], strength[~hum], low[peaks[~hum]], resolution)
 
 
-def _from_shaft_harmonics(lines: _Lines) -> float:
+def _from_shaft_harmonics(lines: _Peaks) -> float:
     """Fit a comb to the lines, trusting it only with a tooth where no bearing fault has one."""
     ratios = np.arange(1 - SEARCH, 1 + SEARCH, 0.0005)
     index, hits = lines.at(ratios[:, None] * HARMONICS)
@@ -92,7 +92,7 @@ def _from_shaft_harmonics(lines: _Lines) -> float:
     return float(np.average(lines.orders[index] / HARMONICS, weights=hits * HARMONICS))
 
 
-def _ripple_order(lines: _Lines, power: np.ndarray) -> float:
+def _ripple_order(lines: _Peaks, power: np.ndarray) -> float:
     """The order of piston-pass ripple, whose harmonics hold half of the power, or NaN.
 
     Bearing faults do not pass for ripple: their power lies in resonances, or begins lower down.
@@ -115,7 +115,7 @@ def _ripple_order(lines: _Lines, power: np.ndarray) -> float:
     return float(np.average(bins, weights=power[bins]) * lines.resolution)
 
 
-def _piston_count(lines: _Lines, ripple: float) -> float:
+def _piston_count(lines: _Peaks, ripple: float) -> float:
     """How many periods of the ripple make a revolution, or NaN if two counts are plausible."""
     errors = abs(ripple / PISTONS - 1)
     # Unequal pistons put lines at whole orders on both sides of the ripple.
