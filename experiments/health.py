@@ -29,7 +29,7 @@ TASKS = (
     ("fan", "rpm", ["healthy"], [None]),
     ("cavitation", "rpm", ["healthy"], [None]),
     ("piston_pump", "axis", ["normal"], [None]),
-    ("actuator", "direction", ["healthy"], [None]),
+    ("actuator", "machine", ["healthy"], [None]),
     ("leakage", "cooler", ["0"], [None]),
     ("leakage", "accumulator", ["0"], [None]),
     ("valve", "accumulator", ["100"], [None]),
