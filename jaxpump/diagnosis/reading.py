@@ -55,8 +55,11 @@ def furthest_reading(
         # Powers add, and a sine has half the square of its amplitude.
         excess = np.sqrt(abs(value**2 - healthy**2) / (1 if name == "RMS" else 2))
     else:
-        point = int((scores if indicator.norm == "rise" else np.abs(scores)).argmax())
-        name, factor, unit = _describe_point(spec, indicator, (point + 0.5) / len(values), unit)
+        # Only the first feature has the sensor's own scale. Any others show its shape.
+        points = indicator._replace(features=indicator.features[:1]).read(np, window[None]).shape[1]
+        sizes = scores if indicator.norm == "rise" else np.abs(scores)
+        point = int(sizes[:points].argmax())
+        name, factor, unit = _describe_point(spec, indicator, (point + 0.5) / points, unit)
         value, healthy = factor * values[point], factor * expected[point]
         excess = _risen_rms(yardstick, found, sensor)
     channel = spec.channels[sensor]
@@ -70,15 +73,14 @@ def _describe_point(
     spec: WindowSpec, indicator: Indicator, position: float, unit: str
 ) -> tuple[str, float, str]:
     """A name for the point at `position`, from 0 to 1; a factor on its value; and the unit then."""
-    name, features, _ = indicator
-    if features[0].transform == "spectrum":
+    name, feature = indicator.name, indicator.features[0]
+    if feature.transform == "spectrum":
         return name, _DECIBELS, "dB"
-    parts = [part for part in spec.parts if any(f.start == part.points.start for f in features)]
-    axis = np.concatenate([part.axis for part in parts])
-    quantity, _, axis_unit = parts[0].axis_title.removesuffix("]").partition(" [")
-    place = axis[int(position * len(axis))]
+    part = next(part for part in spec.parts if part.points.start == feature.start)
+    quantity, _, axis_unit = part.axis_title.removesuffix("]").partition(" [")
+    place = part.axis[int(position * len(part.axis))]
     where = f"{place:.4g} {axis_unit}" if axis_unit else f"{quantity.lower()} {place:.4g}"
-    if parts[0].value_title.startswith("Log power"):
+    if part.value_title.startswith("Log power"):
         return f"{name} at {where}", _DECIBELS, "dB"
     return f"{name} at {where}", 1, unit if spec.has_level.all() else ""
 

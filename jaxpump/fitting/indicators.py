@@ -17,8 +17,8 @@ _POWER_SPREAD = 0.25
 _LEVEL_SPREAD = 0.02
 # Least limits in standard deviations: for a size, a drifting level, and the top of many lines.
 _SIZE_LIMIT, _LEVEL_LIMIT, _LINE_LIMIT = 3, 5, 8
-# The same for the mean score of the fused spectra, and for the RMS of many scores.
-_SPECTRUM_LIMIT, _RMS_LIMIT = 0.72, 1.5
+# The same for the fused spectra's mean score, and the RMS of a few scores or of a whole view's.
+_FUSED_LIMIT, _RMS_LIMIT, _SPECTRUM_LIMIT = 0.72, 1.5, 1.2
 
 
 class Watch(NamedTuple):
@@ -52,7 +52,7 @@ def choose_watches(spec: WindowSpec | None, groups: Sequence[np.ndarray]) -> lis
         return Indicator(name, [Feature(name, 0, points, transform)], "rms")
 
     if spec and spec.spectral:
-        return [Watch(whole(spec.view), True, _RMS_LIMIT)]
+        return [Watch(whole(spec.view), True, _SPECTRUM_LIMIT)]
     watches = []
     if spec is None or spec.scale == "source":
         watches.append(Watch(whole("level", "mean"), True, _LEVEL_LIMIT))
@@ -80,7 +80,7 @@ def _fused(spec: WindowSpec) -> list[Watch]:
         # An amplitude's logarithm is half that of the power.
         watch("RMS", [rms], "rms", _SIZE_LIMIT)._replace(spread=_POWER_SPREAD / 2, lender="line"),
         # Unlike their RMS, the scores' mean is not ruled by a few lines that the speed has moved.
-        watch("spectrum", [parts[name] for name in spectra], "mean", _SPECTRUM_LIMIT),
+        watch("spectrum", [parts[name] for name in spectra], "mean", _FUSED_LIMIT),
         watch("envelope", [parts["envelope"]], "rise", _LINE_LIMIT),
         watch("line", [parts["orders"]], "rise", _LINE_LIMIT),
         Watch(level, spec.has_level, _LEVEL_LIMIT, relative_spread=_LEVEL_SPREAD),
