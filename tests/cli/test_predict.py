@@ -250,7 +250,7 @@ def test_each_machine_gets_a_trend_and_an_onset(monitor):
     rows, result = monitor("manifest.csv")
     assert (len(rows), result.exit_code) == (10, 0)
     assert [rows[2][key] for key in ("label", "alarm", "machine")] == ["abnormal", "true", "'=P2"]
-    assert "ALARM since 2026-03-03 08:00:0" in result.stderr
+    assert "ALARM since 2026-03-03 08:00:01" in result.stderr
     assert f"{rows[0]['indicator']}: " in result.stderr
     assert abs(float(rows[0]["value"]) - float(rows[0]["healthy_value"])) > 10
     rows, _ = monitor("manifest.csv", "--trends")
@@ -259,9 +259,9 @@ def test_each_machine_gets_a_trend_and_an_onset(monitor):
         ("P1", "false", ""),
     ]
     assert float(rows[0]["onset_s"]) == pytest.approx(2, abs=0.5)
-    first, *_, last = monitor("=P2_3.npy", "--per-window")[0]
-    assert (first["label"], last["label"]) == ("ok", "abnormal")
-    assert float(first["deviation"]) < 1 < float(last["deviation"])
+    rows, _ = monitor("=P2_3.npy", "--per-window")
+    assert (rows[0]["label"], rows[-1]["label"]) == ("ok", "abnormal")
+    assert [float(row["deviation"]) > 1 for row in rows] == [False] * 3 + [True] * 4
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,7 @@ def test_a_broken_measurement_is_never_plainly_healthy(view):
         return model.diagnose(recording(rpm, signal=signal)).reason
 
     assert reason(good) == "" and not model.diagnose(recording(900, signal=good)).alarm
+    assert model.diagnose(recording(900, 20)).label == "abnormal"
     assert reason(good / 1000) == reason(good * 1e5) == "unusual level"
     assert reason(good, 9000) == "other speed"
     assert reason(noise) == "noise or hum" or view == "time"
