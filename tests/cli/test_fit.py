@@ -106,6 +106,7 @@ def test_the_demo_is_right_and_marked_as_simulated(run, tmp_path):
     assert run("demo", "--out", tmp_path).startswith("SIMULATED")
     metrics = json.loads((tmp_path / "metrics.json").read_text())
     assert metrics["target_per_recording"]["accuracy"] == 1 and metrics["simulated"]
+    # A single window may confuse health with the slipper scratch, which barely shows.
     assert metrics["target"]["accuracy"] >= 0.9
     np.testing.assert_allclose(np.sum(metrics["soft_labels"], axis=1), 1, rtol=1e-5)
 

@@ -61,6 +61,7 @@ def test_a_broken_measurement_is_never_plainly_healthy(view):
     assert model.diagnose(recording(900, 20)).label == "abnormal"
     assert reason(good / 1000) == reason(good * 1e5) == "unusual level"
     assert reason(good, 9000) == "other speed"
+    # In the 1,024 samples of a raw window, white noise has too uneven a spectrum to be told.
     assert reason(noise) == "noise or hum" or view == "time"
     for signal in (noise, good * 50, np.sin(np.arange(len(good)) / 25) * good.std()):
         found = model.diagnose(recording(900, signal=signal))
