@@ -13,6 +13,8 @@ from jaxpump.fitting.machine import PASSED
 from jaxpump.fitting.prepare import Judged, Prepared
 from jaxpump.signals import WindowSpec
 
+# The share of the held-out sources' windows that is familiar.
+_FAMILIAR = 0.99
 # A few folds can agree by luck, so a window so many times as far as usual is still familiar.
 _LEAST_MARGIN = 1.7
 # Slip and a loose setting stay within this factor of a speed.
@@ -32,8 +34,11 @@ def distance_limits(prepared: Prepared) -> np.ndarray:
             usual[label] = np.median(distances[labels == label], axis=0)
         spread = np.sqrt(np.square(distances - usual[labels]).mean(axis=0)) + 1e-6
         worst = ((distances - usual[labels]) / spread).max(axis=1)
-        # An unknown offset, or a change of condition that no fold showed, may add as much again.
-        reach = np.quantile(worst, PASSED) * (1 if centred and prepared.across else 2)
+        if centred and prepared.across:
+            reach = np.quantile(worst, _FAMILIAR)
+        else:
+            # An unknown offset, or a change of condition that no fold showed, may double it.
+            reach = 2 * np.quantile(worst, PASSED)
         margin = np.maximum(reach * spread, np.log(_LEAST_MARGIN))
         # Where known classes show, a target that is further throughout is only another condition.
         if centred and (target := targets.get(domain)):
