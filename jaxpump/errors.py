@@ -1,5 +1,9 @@
 """Errors that users can act on. The command line prints them without a traceback."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 
 class JaxpumpError(Exception):
     """A failure whose message names the cause and the fix."""
@@ -11,3 +15,14 @@ class InputError(JaxpumpError, ValueError):
 
 class TrainingError(JaxpumpError, RuntimeError):
     """Training diverged or its features collapsed."""
+
+
+@contextmanager
+def naming(path: str | Path) -> Iterator[None]:
+    """Begin the message of any `InputError` with the file's name."""
+    try:
+        yield
+    except InputError as error:
+        if str(error).startswith((f"{Path(path)}:", f"{Path(path).absolute()}:")):
+            raise
+        raise InputError(f"{path}: {error}") from error

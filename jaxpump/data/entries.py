@@ -7,11 +7,10 @@ from pathlib import Path
 
 from jaxpump.data.conditions import MISSING, NOTES, THOUSANDS
 from jaxpump.data.dates import parse_date
-from jaxpump.data.messages import naming
 from jaxpump.data.options import ReadOptions
 from jaxpump.data.recordings import read_recording
 from jaxpump.data.timing import same_rate
-from jaxpump.errors import InputError
+from jaxpump.errors import InputError, naming
 from jaxpump.names import NUMBER, canonical, listing, tidy
 from jaxpump.signals.recording import Recording
 

@@ -9,10 +9,9 @@ from pathlib import Path, PureWindowsPath
 
 from jaxpump.data.conditions import THOUSANDS
 from jaxpump.data.entries import READING_FIELDS, Entry
-from jaxpump.data.files import encoding_of, format_of
-from jaxpump.data.messages import naming, reading
+from jaxpump.data.files import encoding_of, format_of, reading
 from jaxpump.data.units import RATE_NAMES, hertz, split_unit
-from jaxpump.errors import InputError
+from jaxpump.errors import InputError, naming
 from jaxpump.names import NUMBER, canonical, listing, tidy
 
 MAX_BYTES = 32 << 20
@@ -41,7 +40,7 @@ def read_manifest(path: Path) -> list[Entry]:
         entries = []
         lines: dict[tuple[Path, str | None], int] = {}
         for line, row in rows:
-            try:
+            with naming(f"line {line}"):
                 fields = _fields(keys, titles, row, delimiter)
                 name, tach = fields.pop("file"), fields.pop("tach_file", "")
                 file, tach_file = find(name), find(tach) if tach else None
@@ -49,8 +48,6 @@ def read_manifest(path: Path) -> list[Entry]:
                 first = lines.setdefault((file.resolve(), fields.get("signal")), line)
                 if first != line:
                     raise InputError(f"'{name}' is already on line {first}. List it once.")
-            except InputError as error:
-                raise InputError(f"line {line}: {error}") from error
             name = tidy(name).replace("\\", "/")
             entries.append(Entry(name, file, fields, f"{path}, line {line}", tach_file))
         if not entries:

@@ -9,14 +9,13 @@ import numpy as np
 
 from jaxpump.data.files import read_columns
 from jaxpump.data.files.column import Column
-from jaxpump.data.messages import naming
 from jaxpump.data.options import ReadOptions
 from jaxpump.data.roles import Roles
 from jaxpump.data.samples import scaled
 from jaxpump.data.tach import read_tach
 from jaxpump.data.timing import Timing, same_rate
 from jaxpump.data.units import pressure_reference, to_base
-from jaxpump.errors import InputError
+from jaxpump.errors import InputError, naming
 from jaxpump.signals.recording import Channel, Recording
 
 

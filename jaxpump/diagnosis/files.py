@@ -9,10 +9,9 @@ from jaxpump.data import ReadOptions, parse_conditions, select
 from jaxpump.data.dataset import list_dataset
 from jaxpump.data.entries import Entry
 from jaxpump.data.manifest import is_manifest
-from jaxpump.data.messages import naming
 from jaxpump.diagnosis.diagnosis import Diagnosis
 from jaxpump.diagnosis.model import Model
-from jaxpump.errors import InputError
+from jaxpump.errors import InputError, naming
 from jaxpump.signals import Recording
 
 

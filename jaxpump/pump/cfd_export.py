@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from jaxpump.data import TableColumn, canonical, read_table, to_base
-from jaxpump.data.messages import naming
 from jaxpump.data.units import TIME_WORDS, words
-from jaxpump.errors import InputError
+from jaxpump.errors import InputError, naming
 
 MAX_STEP = 10.0  # Degrees; nine pistons then still get four rows each.
 _STEP_WORDS = {"step", "steps", "timestep", "delta", "dt", "iteration", "iter", "iters"}

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxpump.errors import InputError
+from jaxpump.errors import InputError, naming
 from jaxpump.pump.parameters import RANGES, SCRATCH_RANGES, STATES, Pump, Scratch, check_pump
 from jaxpump.pump.states import KINDS
 
@@ -31,15 +31,13 @@ def load_pump(path: str | Path) -> PumpDescription:
         raise InputError(f"{path}: {error.strerror}. Give a pump's TOML file.") from error
     except ValueError as error:
         raise InputError(f"{path} is not TOML in UTF-8: {error}.") from error
-    try:
+    with naming(path):
         _check_table("the top level", document, ("pump", "states"))
         pump = Pump(**_numbers("[pump]", document.get("pump", {}), RANGES))
         check_pump(pump)
         tables = document.get("states", {})
         _check_table("[states]", tables, tables)
         states = {name: _state(name, table, pump) for name, table in tables.items()}
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
     return PumpDescription(pump, states or dict(STATES))
 
 

@@ -7,8 +7,7 @@ import numpy as np
 
 from jaxpump.data import ReadOptions, canonical, parse_conditions, read_dataset, select
 from jaxpump.data.domains import is_simulated
-from jaxpump.data.messages import naming
-from jaxpump.errors import InputError
+from jaxpump.errors import InputError, naming
 from jaxpump.names import listing
 from jaxpump.new_files import new_files, refuse_stranger
 from jaxpump.pump.calibration import DEFAULT_FIT, HARMONICS, Calibration, calibrate

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from jaxpump.data import canonical, to_base
-from jaxpump.data.messages import naming, reading
-from jaxpump.errors import InputError
+from jaxpump.data.files import reading
+from jaxpump.errors import InputError, naming
 from jaxpump.new_files import new_files
 from jaxpump.pump.description import load_pump
 from jaxpump.pump.rig import PRESSURES, SPEEDS, Rig, recording_name, rig_faults, stream_rig

@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxpump.data.files import TEXT
-from jaxpump.data.messages import naming, reading
-from jaxpump.errors import InputError
+from jaxpump.data.files import TEXT, reading
+from jaxpump.errors import InputError, naming
 from jaxpump.losses import soft_labels
 from jaxpump.names import canonical, listing
 from jaxpump.pump.cfd_export import read_export

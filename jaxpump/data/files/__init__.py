@@ -1,6 +1,8 @@
 """One reader per file format, each giving the file's columns."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -8,7 +10,6 @@ from pathlib import Path
 import chardet
 
 from jaxpump.data.files.column import Column
-from jaxpump.data.messages import reading
 from jaxpump.data.samples import LazySamples
 from jaxpump.errors import InputError
 
@@ -27,6 +28,8 @@ _FORMATS = {
     "tdms": (rb"TDSm", (".tdms",)),
 }
 """Each reader's first bytes, and the extensions that stand in where a file has none of them."""
+_EXTRAS = {"h5py": "hdf5", "nptdms": "tdms", "pyarrow": "parquet", "asammdf": "mdf", "pyuff": "uff"}
+_EXTRAS |= {"python_calamine": "excel", "lvm_read": "lvm"}
 
 
 def format_of(path: Path) -> str:
@@ -66,3 +69,25 @@ def read_columns(path: Path) -> list[Column]:
             else column
             for column in reader.read(path.absolute())
         ]
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn whatever a format's library raises on a bad file into an `InputError`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except ModuleNotFoundError as error:
+        if (library := str(error.name).partition(".")[0]) not in _EXTRAS:
+            raise
+        raise InputError(
+            f'{path}: this format needs {library}. Run: pip install "jaxpump[{_EXTRAS[library]}]"'
+        ) from error
+    except Exception as error:  # These libraries raise anything from KeyError to zlib.error.
+        if isinstance(error, OSError) and error.errno and error.filename:
+            raise InputError(f"{path}: cannot be read ({error.strerror}).") from error
+        raise InputError(
+            f"{path}: damaged, cut short or not a {path.suffix} file "
+            f"({str(error).strip() or type(error).__name__}). Copy or export it again."
+        ) from error
