@@ -52,12 +52,12 @@ class DataOptions(FileOptions):
     def read(self, path: Path, *targets: str | Sequence[str] | None) -> list["Domains"]:
         """Read the data once, and give its domains for each of `targets`, which may be lists."""
         from jaxpump.data import read_dataset
-        from jaxpump.data.domains import LeftOutWarning, make_domains
+        from jaxpump.data.domains import make_domains
 
         recordings = read_dataset(path, self.reading())
         sources, domain = self.source or (), o.names(self.domain)
         with warnings.catch_warnings(record=True) as notes:
-            warnings.simplefilter("always", LeftOutWarning)
+            warnings.simplefilter("always", UserWarning)
             found = [
                 make_domains(recordings, target=t, sources=sources, where=self.where, domain=domain)
                 for t in targets

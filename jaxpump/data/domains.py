@@ -5,15 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from jaxpump.data import parse_conditions, select
 from jaxpump.data.bands import bands
-from jaxpump.data.conditions import (
-    bounds,
-    conditions_of,
-    covers,
-    name_of,
-    parse_conditions,
-    select,
-)
+from jaxpump.data.conditions import bounds, conditions_of, covers, name_of
 from jaxpump.errors import InputError
 from jaxpump.names import NUMBER, canonical, listing, natural_key
 from jaxpump.signals.recording import Recording
@@ -23,10 +17,6 @@ _SPEED_NOISE = 0.002
 """Speeds closer than this share are one set point, however many classes each holds."""
 
 Groups = dict[str, list[Recording]]
-
-
-class LeftOutWarning(UserWarning):
-    """Unlabelled recordings lie outside every target, so a fit does not diagnose them."""
 
 
 class Domains(NamedTuple):
@@ -83,7 +73,6 @@ def make_domains(
             f"{len(unlabelled)} unlabelled recording(s) lie outside the target and are not "
             f"diagnosed: {listing((r.name for r in unlabelled), 5)}. Add a target for them, "
             "or give none to diagnose every unlabelled recording.",
-            LeftOutWarning,
             stacklevel=2,
         )
     return Domains(labelled, targets if len(targets) > 1 else next(iter(targets.values()), None))
@@ -97,11 +86,6 @@ def varying_conditions(recordings: Iterable[Recording]) -> dict[str, list[str]]:
 def is_simulated(recording: Recording) -> bool:
     """Whether it has the condition `origin=simulated`, as the virtual rig's recordings do."""
     return conditions_of(recording).get("origin") == "simulated"
-
-
-def fixed_conditions(recordings: Iterable[Recording]) -> dict[str, str]:
-    """The conditions on which all of `recordings` agree."""
-    return {key: values[0] for key, values in _values(recordings).items() if len(values) == 1}
 
 
 def banded_conditions(recordings: Sequence[Recording]) -> list[dict[str, str]]:

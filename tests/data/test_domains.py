@@ -4,13 +4,7 @@ from itertools import product
 import pytest
 
 from jaxpump.data import matches
-from jaxpump.data.domains import (
-    LeftOutWarning,
-    domain_name,
-    fixed_conditions,
-    make_domains,
-    varying_conditions,
-)
+from jaxpump.data.domains import domain_name, make_domains, varying_conditions
 from jaxpump.errors import InputError
 from jaxpump.signals import Recording
 
@@ -56,7 +50,7 @@ def test_chosen_sources_never_hold_the_target(options, expected):
 
 def test_unlabelled_recordings_serve_only_as_the_target():
     unknown = [record(None, rpm=500, pressure=5), record(None, rpm=700, pressure=5)]
-    with pytest.warns(LeftOutWarning, match="1 unlabelled .* None_500_5"):
+    with pytest.warns(UserWarning, match="1 unlabelled .* None_500_5"):
         domains = make_domains(GRID + unknown, target="rpm=700")
     assert sizes(domains) == [("rpm=500", 4), ("rpm=1000", 4), ("rpm=1500", 4)]
     assert domains.target == unknown[1:]
@@ -64,7 +58,6 @@ def test_unlabelled_recordings_serve_only_as_the_target():
 
 def test_conditions_name_a_group():
     assert varying_conditions(GRID[:4]) == {"pressure": ["5", "10"]}
-    assert fixed_conditions(GRID[:4]) == {"rpm": "1500"}
     assert domain_name(GRID[:2], GRID[4:6]) == "rpm=1500"
     assert domain_name(at("N897 F903"), at("N1200")) == "rpm=897..903"
 
