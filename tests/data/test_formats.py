@@ -582,3 +582,17 @@ def test_uff_with_too_few_samples_or_over_an_angle(tmp_path):
     write_uff(path := tmp_path / "b.uff", X[:50], abscissa_axis_units_lab="deg")
     with pytest.raises(InputError, match="is not time"):
         read_recording(path)
+
+
+@pytest.mark.parametrize("width", [7, 80, 90])
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n"])
+def test_uff_lines_that_end_in_spaces(tmp_path, width, ending):
+    write_uff(path := tmp_path / "a.uff", X[:50])
+    lines = path.read_bytes().splitlines()
+    path.write_bytes(ending.join((line + b" ").ljust(width) for line in lines))
+    np.testing.assert_allclose(read_recording(path).channels[0].samples, X[:50], rtol=1e-6)
+
+
+def test_binary_uff(tmp_path):
+    write_uff(path := tmp_path / "a.uff", X, binary=1)
+    np.testing.assert_array_equal(read_recording(path).channels[0].samples, X)

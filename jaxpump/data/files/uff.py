@@ -1,5 +1,6 @@
 """Universal files: the time histories among their datasets of type 58."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,21 +10,24 @@ from typing import Any
 import pyuff
 
 from jaxpump.data.files.column import Column, left_out, memory_columns
+from jaxpump.data.samples import TemporaryFile
 from jaxpump.data.units import to_base
 from jaxpump.errors import InputError
 
 _TIME_RESPONSE, _GENERAL, _TIME_AXIS = 1, 0, 17
 _DIRECTIONS = ("", "X", "Y", "Z", "RX", "RY", "RZ")
 _PER_LINE = 6  # Writers may fill the last line with zeros.
+_PADDING = re.compile(rb"( {4}-1|\d[eE][-+]\d+)[ \t]+(?=[\r\n]|\Z)")
 
 
 def read(path: Path) -> Iterator[Column]:
     """A column for each, named by its first ID line, with its node and direction as its parent."""
-    with path.open("rb") as raw:
-        raw.seek(max(path.stat().st_size - 200, 0))
-        if raw.read().split()[-1][-2:] != b"-1":  # The library skips an unfinished dataset.
-            raise InputError("cut short, or not a universal file. Copy or export it again.")
-    file = pyuff.UFF(str(path))
+    # The library misses a delimiter that spaces follow, and skips an unfinished dataset.
+    data = _PADDING.sub(rb"\1", path.read_bytes())
+    if not data.rstrip().endswith(b"-1"):
+        raise InputError("cut short, or not a universal file. Copy or export it again.")
+    copy = TemporaryFile([data])
+    file = pyuff.UFF(copy.name)
     histories = []
     for index, kind in enumerate(file.get_set_types()):
         found = file.read_sets(index) if kind == 58 else {}
