@@ -26,7 +26,7 @@ _ENOUGH = 1000
 """Samples needed before a pile at one value means anything; slow sensors repeat themselves."""
 
 
-class Finding(NamedTuple):
+class Flaw(NamedTuple):
     """Something that looks wrong.
 
     Attributes:
@@ -53,7 +53,7 @@ class Inspection:
 
     table: pd.DataFrame
     signals: tuple[str, ...]
-    findings: tuple[Finding, ...]
+    findings: tuple[Flaw, ...]
     left_out: dict[str, list[str]]
 
 
@@ -73,14 +73,14 @@ def inspect(
     if isinstance(data, str | Path):
         recordings = read_dataset(data, options, on_error=errors.append)
         if options and options.pattern and (left := near_misses(Path(data), options.pattern)):
-            findings.append(Finding("unmatched", f"The pattern leaves out {_some(left)}."))
+            findings.append(Flaw("unmatched", f"The pattern leaves out {_some(left)}."))
     else:
         recordings = list(data)
     if not recordings:
         raise errors[0] if errors else InputError("There are no recordings to inspect.")
     wanted = parse_conditions(where) if where else {}
     recordings = select(recordings, wanted)
-    findings += [Finding("unreadable", str(error)) for error in errors]
+    findings += [Flaw("unreadable", str(error)) for error in errors]
     # Measured conditions are shown and checked by their ranges, as a fit groups them.
     banded = zip(recordings, banded_conditions(recordings), strict=True)
     recordings = [replace(each, conditions=conditions) for each, conditions in banded]
@@ -115,13 +115,13 @@ def _table(recordings: list[Recording], speeds: dict[Recording, float | None]) -
     return pd.DataFrame(rows, pd.MultiIndex.from_tuples(order, names=[*keys, "label"]))
 
 
-def _speed(recording: Recording, findings: list[Finding]) -> float | None:
+def _speed(recording: Recording, findings: list[Flaw]) -> float | None:
     """The mean measured speed, or else the nominal one; why it is unusable joins `findings`."""
     if recording.tach is not None:
         try:
             return 60 * float(np.ptp(shaft_track(recording).revolutions)) / recording.duration
         except InputError as error:
-            findings.append(Finding("shaft speed", str(error)))
+            findings.append(Flaw("shaft speed", str(error)))
     return recording.rpm
 
 
@@ -171,14 +171,14 @@ class _Scan:
         return None
 
 
-def _signal_findings(recordings: list[Recording]) -> Iterator[Finding]:
+def _signal_findings(recordings: list[Recording]) -> Iterator[Flaw]:
     faults, copies = defaultdict(list), defaultdict(list)
     levels: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for recording in recordings:
         try:
             scans = [_Scan(channel) for channel in recording.channels]
         except InputError as error:  # A long file is not read until now.
-            yield Finding("unreadable", str(error))
+            yield Flaw("unreadable", str(error))
             continue
         for channel, scan in zip(recording.channels, scans, strict=True):
             if fault := scan.fault():
@@ -190,20 +190,20 @@ def _signal_findings(recordings: list[Recording]) -> Iterator[Finding]:
     for name, by_class in levels.items():
         middles = [np.mean(values) for values in by_class.values()]
         if max(map(np.ptp, by_class.values())) < np.ptp(middles) / 20:
-            yield Finding(
+            yield Flaw(
                 "label copy",
                 f"'{name}' keeps one level in each class, so it gives the label away. "
                 "Unless it is a real sensor, choose the others with --signal.",
             )
     for (name, kind, wording), names in faults.items():
         share = f"{len(names)} of {len(recordings)} recordings"
-        yield Finding(kind, f"'{name}' {wording} in {share}: {_some(names)}.")
+        yield Flaw(kind, f"'{name}' {wording} in {share}: {_some(names)}.")
     for names in copies.values():
         if len(names) > 1:
-            yield Finding("duplicate", f"These hold the same samples: {_some(names)}.")
+            yield Flaw("duplicate", f"These hold the same samples: {_some(names)}.")
 
 
-def _class_findings(recordings: list[Recording]) -> Iterator[Finding]:
+def _class_findings(recordings: list[Recording]) -> Iterator[Flaw]:
     found = defaultdict(set)
     for each in recordings:
         if each.label:
@@ -211,16 +211,16 @@ def _class_findings(recordings: list[Recording]) -> Iterator[Finding]:
     classes = set().union(*found.values())
     if len(classes) == 1 and canonical(*classes) not in HEALTHY_NAMES:
         only = f"The only class is '{classes.pop()}'."
-        yield Finding("missing class", f"{only} Naming faults takes at least two.")
+        yield Flaw("missing class", f"{only} Naming faults takes at least two.")
     for label in sorted(classes, key=natural_key):
         if lacking := [where for where, labels in found.items() if label not in labels]:
-            yield Finding("missing class", f"'{label}' has no recording at {_some(lacking)}.")
+            yield Flaw("missing class", f"'{label}' has no recording at {_some(lacking)}.")
 
 
-def _rate_findings(recordings: list[Recording]) -> Iterator[Finding]:
+def _rate_findings(recordings: list[Recording]) -> Iterator[Flaw]:
     rates = defaultdict(list)
     for each in recordings:
         rates[f"{each.rate:.3g}"].append(each)
     if len(rates) > 1:
         parts = (f"{g[0].rate:g} Hz in {_some([r.name for r in g])}" for g in rates.values())
-        yield Finding("mixed rates", f"{'; '.join(parts)}.")
+        yield Flaw("mixed rates", f"{'; '.join(parts)}.")

@@ -24,7 +24,7 @@ class PinnedFile(NamedTuple):
     name: str = ""
 
 
-class Rig(NamedTuple):
+class PublicRig(NamedTuple):
     """A public data set.
 
     Attributes:
@@ -47,7 +47,7 @@ class Rig(NamedTuple):
 
 
 RIGS = {
-    "hit_spectraquest": Rig(
+    "hit_spectraquest": PublicRig(
         "Bearing vibration: 7 classes at 3 speeds",
         "Harbin Institute of Technology",
         "free for classifying bearing faults",
@@ -55,7 +55,7 @@ RIGS = {
         "12e46cd1b4a40f396c2bd6e245be5bafe18b1989",
         cuts.spectraquest_row,
     ),
-    "cwru": Rig(
+    "cwru": PublicRig(
         "Bearing vibration: 9 faults at 4 loads",
         "Case Western Reserve University Bearing Data Center",
         _UNSTATED,
@@ -63,7 +63,7 @@ RIGS = {
         "06ee2dbb5a323ace727a1d6ba97421869c8540b5",
         cuts.cwru_row,
     ),
-    "cwru_bearings": Rig(
+    "cwru_bearings": PublicRig(
         "Bearing vibration: 3 kinds of fault on 18 bearings",
         "Case Western Reserve University Bearing Data Center",
         _UNSTATED,
@@ -72,7 +72,7 @@ RIGS = {
         cuts.bearing_row,
         cuts.write_bearing,
     ),
-    "motors": Rig(
+    "motors": PublicRig(
         "Sound of 2 induction motors: 6 classes at 5 speeds",
         "MRecio on GitHub",
         "Apache-2.0",
@@ -81,7 +81,7 @@ RIGS = {
         cuts.motor_row,
         cuts.write_motor,
     ),
-    "cavitation": Rig(
+    "cavitation": PublicRig(
         "Centrifugal pump, vibration and sound: 5 classes at 3 speeds",
         "Goncalo981 on GitHub",
         _UNSTATED,
@@ -90,7 +90,7 @@ RIGS = {
         cuts.cavitation_row,
         cuts.write_cavitation,
     ),
-    "piston_pump": Rig(
+    "piston_pump": PublicRig(
         "Axial piston pump vibration: 2 classes on 3 axes",
         "chenzhong11 on GitHub",
         _UNSTATED,
@@ -99,7 +99,7 @@ RIGS = {
         cuts.piston_row,
         cuts.write_piston,
     ),
-    "gearbox": Rig(
+    "gearbox": PublicRig(
         "Helical gearbox, vibration and tachometer: 6 classes at 5 speeds and 2 loads",
         "The PHM Society, for its 2009 data challenge",
         _UNSTATED,
@@ -108,7 +108,7 @@ RIGS = {
         cuts.gearbox_row,
         cuts.write_gearbox,
     ),
-    "actuator": Rig(
+    "actuator": PublicRig(
         "6 hydraulic rotary actuators, pressure and vibration: 3 classes in 2 directions",
         "vtnsi on GitHub",
         "MIT",
@@ -117,7 +117,7 @@ RIGS = {
         cuts.actuator_row,
         cuts.write_actuator,
     ),
-    "fan": Rig(
+    "fan": PublicRig(
         "Fan vibration: 3 placings of two weights at 5 speeds",
         "The UCI Machine Learning Repository, as 'Accelerometer'",
         _UNSTATED,
@@ -126,7 +126,7 @@ RIGS = {
         cuts.fan_row,
         cuts.write_fan,
     ),
-    "pronostia": Rig(
+    "pronostia": PublicRig(
         "Vibration of 6 bearings run to failure: 110 snapshots of each",
         "FEMTO-ST",
         _UNSTATED,
@@ -135,7 +135,7 @@ RIGS = {
         cuts.pronostia_row,
         cuts.write_pronostia,
     ),
-    "uci_hydraulic": Rig(
+    "uci_hydraulic": PublicRig(
         "Hydraulic rig: 2,205 load cycles, 17 sensors at 1 Hz",
         "ZeMA, through the UCI Machine Learning Repository",
         "CC BY 4.0",
@@ -143,7 +143,7 @@ RIGS = {
         "7d2af1342f5d10a604979ebb46f9f8b8aeb6f729",
         cuts.hydraulic_row,
     ),
-    "skab": Rig(
+    "skab": PublicRig(
         "Water pump circuit: 35 logs of 8 sensors at 1 Hz",
         "Skoltech",
         "GPL-3.0",

@@ -8,7 +8,7 @@ from jaxpump.diagnosis.model import Model
 from jaxpump.diagnosis.trend import Row
 from jaxpump.report.chart import Chart, Line, figures
 from jaxpump.report.contributions import Case, contributions, departures
-from jaxpump.report.panels import Curve, Panel, channel_name, panels, transform_panel, window_panel
+from jaxpump.report.panels import Curve, Plot, channel_name, panels, transform_panel, window_panel
 from jaxpump.report.style import INK, class_colours
 
 _MOST_EXHIBITS = 2
@@ -31,7 +31,7 @@ class Exhibit(NamedTuple):
         share: Of the weight of all the evidence, drawn or not.
     """
 
-    panel: Panel
+    panel: Plot
     sensor: str
     chart: Chart
     marks: list[str]
@@ -109,7 +109,7 @@ def _typical(model: Model, label: int, domain: int) -> Case:
     return Case(examples[nearest], label, nearest)
 
 
-def _weightiest(views: list[Panel], weights: np.ndarray) -> list[tuple[float, Panel, int]]:
+def _weightiest(views: list[Plot], weights: np.ndarray) -> list[tuple[float, Plot, int]]:
     """The panels and channels to draw, each with its share of all that speaks for the class."""
     sums = np.array([panel.fold(weights).sum(axis=0) for panel in views])
     undrawn = max(weights.sum() - sums.sum(), 0)
@@ -124,7 +124,7 @@ def _weightiest(views: list[Panel], weights: np.ndarray) -> list[tuple[float, Pa
 
 def _exhibit(
     model: Model,
-    panel: Panel,
+    panel: Plot,
     channel: int,
     weights: np.ndarray,
     pair: tuple[Line, Line],
@@ -168,7 +168,7 @@ def _spans(weights: np.ndarray, *, apart: bool) -> list[slice]:
     return [span for span in spans[:_MOST_MARKS] if weights[span].sum() >= max(least, 1e-12)]
 
 
-def _in_words(panel: Panel, curve: Curve, channel: int, span: slice, difference: np.ndarray) -> str:
+def _in_words(panel: Plot, curve: Curve, channel: int, span: slice, difference: np.ndarray) -> str:
     quantity, _, unit = panel.axis_title.removesuffix("]").partition(" [")
     ends = dict.fromkeys(figures(x, 4) for x in panel.axis[span][[0, -1]])
     place = f"{' to '.join(ends)} {unit}" if unit else f"{quantity} {' to '.join(ends)}"

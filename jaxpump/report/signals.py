@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from jaxpump.diagnosis.model import Model
-    from jaxpump.report.panels import Panel
+    from jaxpump.report.panels import Plot
 
 _SOURCE_COLOURS = ("#6fa8dc", "#f0b36b", "#b79ad8", "#e39aa4", "#b8a088", "#a9b4c0")
 _TRACE_HEIGHT = 0.72
@@ -69,7 +69,7 @@ def plot_signals(
     return ax
 
 
-def leading_panel(model: "Model") -> "Panel":
+def leading_panel(model: "Model") -> "Plot":
     """The window itself, or of a fused view the spectrum whose members have most of the vote."""
     from jaxpump.report.panels import panels, window_panel
 
@@ -83,7 +83,7 @@ def leading_panel(model: "Model") -> "Panel":
     )
 
 
-def typical_lines(model: "Model", panel: "Panel", channel: int) -> dict[Any, list[Line]]:
+def typical_lines(model: "Model", panel: "Plot", channel: int) -> dict[Any, list[Line]]:
     """For each class, a line for each domain that has it."""
     read, examples = panel.curves[0].read, model.record.examples
     return {

@@ -44,7 +44,7 @@ def parse_table(lines: Iterator[str], delimiter: str | None = None) -> Iterator[
     yield from layout.notes
 
 
-class _Lines(io.TextIOBase):
+class _LineStream(io.TextIOBase):
     """Lines as the file that pandas wants."""
 
     def __init__(self, lines: Iterator[str]) -> None:
@@ -58,7 +58,7 @@ def _chunks(lines: Iterator[str], layout: TableLayout) -> Iterator[pd.DataFrame]
     """The rows, indexed by line number."""
     try:
         for chunk in pd.read_csv(
-            _Lines(lines),
+            _LineStream(lines),
             # In a lone column, `""` is a missing sample and no empty row.
             quoting=csv.QUOTE_NONE if len(layout.kinds) == 1 else csv.QUOTE_MINIMAL,
             sep=layout.delimiter,
