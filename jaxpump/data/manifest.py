@@ -93,25 +93,31 @@ def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]], str]:
         texts = [path.read_text(encoding, errors="replace")]
         if encoding == "Windows-1252" and _GARBLED.search(texts[0]):
             raise InputError("is in an unknown encoding. Save the manifest as 'CSV UTF-8' or xlsx.")
-    headers = [
-        (-sheet, sum(map(bool, row)), -number, delimiter)
-        for sheet, text in enumerate(texts)
-        for number, line in enumerate(text.split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN])
-        for delimiter in "\t;,"
+    for text in texts:
+        if header := _find_header(text):
+            above, delimiter = header
+            body = io.StringIO(text.split("\n", above)[-1])
+            reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True)
+            titles = next(reader)
+            rows = [(above + reader.line_num, row) for row in reader if any(map(tidy, row))]
+            return titles, rows, delimiter
+    raise InputError(
+        "is not a manifest: no header row has a column named 'file'. "
+        "Start it with a row such as file,label,rate,rpm."
+    )
+
+
+def _find_header(text: str) -> tuple[int, str] | None:
+    """The index and the separator of the first of the widest lines that name a `file` column."""
+    widths = {
+        (index, delimiter): sum(map(bool, row))
+        for index, line in enumerate(text.split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN])
+        if re.search("file|path", line, re.IGNORECASE)
+        for delimiter in ";,\t"
         for row in csv.reader([line], delimiter=delimiter, skipinitialspace=True)
-        if re.search("file|path", line, re.IGNORECASE) and "file" in map(_key, row)
-    ]
-    if not headers:
-        raise InputError(
-            "is not a manifest: no header row has a column named 'file'. "
-            "Start it with a row such as file,label,rate,rpm."
-        )
-    sheet, _, above, delimiter = max(headers)
-    body = io.StringIO(texts[-sheet].split("\n", -above)[-1])
-    reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True)
-    titles = next(reader)
-    rows = [(reader.line_num - above, row) for row in reader if any(map(tidy, row))]
-    return titles, rows, delimiter
+        if "file" in map(_key, row)
+    }
+    return max(widths, key=widths.__getitem__, default=None)
 
 
 def _fields(keys: list[str], titles: list[str], row: list[str], delimiter: str) -> dict[str, str]:

@@ -92,7 +92,8 @@ def _by_runs(recordings: Sequence[Recording], share: float) -> Split:
     typical = median(len(run) for run in runs.values()) if runs else 0
     largest = max(share * len(recordings) / 2, 2 * typical)
     small = [key for key, run in runs.items() if len(run) <= largest]
-    count = min(max(round(share * len(small)), share > 0), len(small), len(runs) - 1)
+    wanted = max(round(share * len(small)), 1) if share > 0 else 0
+    count = min(wanted, len(small), len(runs) - 1)
     chosen = {small[int((index + 0.5) * len(small) / count)] for index in range(count)}
     split = Split([], [])
     for key, run in runs.items():

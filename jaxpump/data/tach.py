@@ -76,7 +76,7 @@ def _from_start(
 ) -> tuple[Samples, float]:
     """Even samples from `start`. A speed may be logged unevenly; pulses may not."""
     try:
-        if abs(clock.start - start) * clock.rate < 0.5 * (not is_speed) + 1e-3:
+        if abs(clock.start - start) * clock.rate < (0.001 if is_speed else 0.501):
             return samples, clock.rate
     except InputError:
         if not is_speed or len(samples) > MAX_REGRIDDED:

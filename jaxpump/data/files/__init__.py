@@ -62,13 +62,13 @@ def read_columns(path: Path) -> list[Column]:
             raise InputError(f"{path}: the file is empty. Copy or export it again.")
         # Each reader's library is imported only when a file needs it.
         reader = import_module(f"{__name__}.{format_of(path)}")
+        columns: list[Column] = list(reader.read(path.absolute()))
+    for index, column in enumerate(columns):
         # Samples left on disk are read later, when the same faults need the same words.
-        return [
-            replace(column, samples=LazySamples(len(lazy), reading(path)(lazy.read)))
-            if isinstance(lazy := column.samples, LazySamples)
-            else column
-            for column in reader.read(path.absolute())
-        ]
+        if isinstance(column.samples, LazySamples):
+            guarded = replace(column.samples, read=reading(path)(column.samples.read))
+            columns[index] = replace(column, samples=guarded)
+    return columns
 
 
 @contextmanager

@@ -42,7 +42,8 @@ def _walk(path: Path, names: tuple[str, ...], node: Any) -> Iterator[Column]:
     elif h5py.check_ref_dtype(node.dtype):
         for index, reference in enumerate(np.ravel(node[()])):
             # A struct array's field has no class of its own, and is named as in version 7.
-            at = len(names) - (path.suffix.lower() == ".mat" and "matlab_class" not in attributes)
+            is_field = path.suffix.lower() == ".mat" and "matlab_class" not in attributes
+            at = len(names) - 1 if is_field else len(names)
             yield from _walk(path, (*names[:at], str(index + 1), *names[at:]), node.file[reference])
     elif h5py.check_string_dtype(node.dtype) and node.size == 1:
         yield from memory_columns(names, _number(node[()]))

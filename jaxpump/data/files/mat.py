@@ -81,9 +81,9 @@ def _variables(path: Path) -> Iterator[Column]:
                     continue
                 if math.prod(shape) > IN_MEMORY:
                     kind, offset, _ = next(fields)
-                    dtype, offset = np.dtype(order + _TYPES[kind]), offset + first * (not unpack)
-                    source = TemporaryFile(unpack()) if unpack else path
-                    mapped = partial(np.memmap, source, dtype, "r", offset, shape, "F")
+                    source, base = (TemporaryFile(unpack()), 0) if unpack else (path, first)
+                    dtype = np.dtype(order + _TYPES[kind])
+                    mapped = partial(np.memmap, source, dtype, "r", base + offset, shape, "F")
                     yield from mapped_columns((name,), mapped)
                     continue
             file.seek(first)

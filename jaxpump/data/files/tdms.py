@@ -71,7 +71,7 @@ def read(path: Path) -> Iterator[Column]:
             if key := segments.changed.get(channel.path):
                 problem = f"the {key} of '{channel.name}' jumps between segments. Split the file."
             factor, axis = to_base(own.get("wf_xunit_string"))
-            step = own.get("wf_increment", 0) * factor * (axis != "rpm")  # A spectrum's is in Hz.
+            step = 0 if axis == "rpm" else own.get("wf_increment", 0) * factor  # Hz: a spectrum.
             # LabVIEW writes a step of 1 and no date for an array that has no timing.
             is_timed = step > 0 and (step != 1 or (start or 0) > 1e8)
             yield titled(

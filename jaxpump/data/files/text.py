@@ -100,7 +100,7 @@ def _parse_lvm(lines: Iterator[str]) -> Iterator[Column]:
                     _check_continues(first, _segment([*header, *heading], mark), count)
                 yield from "\n" * len(heading)  # Messages count the file's lines.
             else:
-                count += bool(line.strip(f"{mark} \n"))
+                count += 1 if line.strip(f"{mark} \n") else 0
                 yield line
 
     def by_column(key: str, blank: Any) -> list[Any]:

@@ -67,14 +67,15 @@ def find_layout(lines: list[str], known_delimiter: str | None = None) -> TableLa
     if len(kinds) > MAX_CHANNELS:
         raise InputError(TOO_WIDE)
     skip = _first_data_row(rows, kinds)
-    skip += _is_default_header(rows[skip:])
+    if _is_default_header(rows[skip:]):
+        skip += 1
     above = [names for line in lines[:skip] if any(names := _names(line, delimiter, len(kinds)))]
     widest = max(map(len, rows[skip:]))
     titles, units = _header(above, kinds)
     # Oscilloscopes put the step beside the units, and its name beside the columns'.
     beneath = [": ".join(pair) for pair in zip(*[[], [], *above][-2:], strict=False)]
     if any(map(_fact, beneath)):
-        titles, units = above[-2][:widest], [cell * is_unit(cell) for cell in above[-1]]
+        titles, units = above[-2][:widest], [cell if is_unit(cell) else "" for cell in above[-1]]
     titles = _aligned(titles, len(kinds) if delimiter == SPACES else widest, delimiter == SPACES)
     width = max(len(titles), widest)
     for number, row in enumerate(rows[skip:], skip + 1):
@@ -126,7 +127,7 @@ def _aligned(titles: list[str], width: int, is_spaced: bool) -> list[str]:
         return []  # A sentence, and with no unit that the numbers would need.
     timed = [split_unit(title)[0].casefold() in TIME_WORDS for title in titles]
     if not is_spaced and (timed[0] or (timed[1] and not any(titles[width + 1 :]))):
-        return titles[not timed[0] :]  # Only the time shows how they align.
+        return titles if timed[0] else titles[1:]  # Only the time shows how they align.
     raise InputError(
         f"the header '{', '.join(titles)}' and the rows differ in length: they have {width} "
         "cells. Give each column one name."
@@ -154,9 +155,7 @@ def usual_kind(cells: Iterable[str]) -> Kind:
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
-    line = (
-        re.sub(r"^\s*(#|%|//)(?![A-Z/]+[0!?]*(\W|$))\s*", "", line) if line[:1] in "#%/" else line
-    )
+    line = re.sub(r"^(#|%|//)(?![A-Z/]+[0!?]*(\W|$))\s*", "", line)  # `#N/A` is no comment.
     line = line if delimiter == ";" else line.removeprefix(";")
     if delimiter == SPACES:
         line = re.sub(r'^\((".*")\)\s*$', r"\1", line)  # Fluent puts its header in brackets.
@@ -221,10 +220,9 @@ def _decimal(rows: list[list[str]], delimiter: str) -> str:
 def _first_data_row(rows: list[list[str]], kinds: list[Kind]) -> int:
     """The first row shaped like the body, or damaged rows just above it, which must not vanish."""
     wanted = {index: kind for index, kind in enumerate(kinds) if kind in ("number", "clock")}
-    for start, row in enumerate(rows):  # noqa: B007
-        if wanted and all(i < len(row) and _kind(row[i]) == kind for i, kind in wanted.items()):
-            break
-    else:
+    alike = (all(i < len(row) and _kind(row[i]) == wanted[i] for i in wanted) for row in rows)
+    start = next((index for index, is_alike in enumerate(alike) if is_alike), None)
+    if start is None or not wanted:
         raise InputError("its rows do not form a table. Save a column per sensor.")
     while start and not _is_heading(rows[start - 1], kinds):
         start -= 1
