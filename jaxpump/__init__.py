@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from jaxpump.lazy import lazy_names
+
 if TYPE_CHECKING:
     from jaxpump.data import ReadOptions as ReadOptions
     from jaxpump.data import read_dataset as read_dataset
@@ -24,41 +26,11 @@ if TYPE_CHECKING:
     from jaxpump.sweeps import sweep as sweep
     from jaxpump.train import Config as Config
 
-# Names load on first use, so that `jaxpump --help` does not wait for JAX.
-_HOMES = {
-    "Classifier": "estimator",
-    "Config": "train",
-    "InputError": "errors",
-    "JaxpumpError": "errors",
-    "Method": "methods",
-    "Model": "diagnosis.model",
-    "ReadOptions": "data",
-    "Recording": "signals",
-    "TrainingError": "errors",
-    "compare": "sweeps",
-    "fit": "fitting.fit",
-    "fit_simulated": "fitting.from_simulation",
-    "inspect": "data.inspection",
-    "load": "store.run_folder",
-    "load_sweep": "sweeps",
-    "make_domains": "data.domains",
-    "read_dataset": "data",
-    "split_windows": "fitting.split_windows",
-    "sweep": "sweeps",
-}
 _PACKAGES = ("data", "losses", "methods", "models", "pump", "report", "signals", "sweeps", "train")
-__all__ = [*_HOMES, *_PACKAGES]
+_load, __dir__, __all__ = lazy_names(__name__, _PACKAGES)
 
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("jaxpump")
-    if name in _PACKAGES:
-        return import_module(f"jaxpump.{name}")
-    if name in _HOMES:
-        return getattr(import_module(f"jaxpump.{_HOMES[name]}"), name)
-    raise AttributeError(f"module 'jaxpump' has no attribute '{name}'")
-
-
-def __dir__() -> list[str]:
-    return __all__
+    return _load(name)

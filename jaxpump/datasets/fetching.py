@@ -9,17 +9,17 @@ import time
 from collections.abc import Callable
 from http import HTTPStatus
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import quote
+
+from requests import RequestException, Response, Session
+from requests.adapters import HTTPAdapter, Retry
+from urllib3.exceptions import InvalidHeader
 
 from jaxpump.datasets.catalogue import RIGS, PinnedFile, pinned_files
 from jaxpump.datasets.folders import data_home
 from jaxpump.errors import InputError, JaxpumpError
 from jaxpump.names import listing
 from jaxpump.new_files import new_files, refuse_stranger
-
-if TYPE_CHECKING:
-    from requests import Response, Session
 
 GITHUB = "https://raw.githubusercontent.com"
 _RETRIES = 2
@@ -76,9 +76,6 @@ def _fetch_all(
     base: str, pinned: list[PinnedFile], folder: Path, progress: Callable[[str, int, int], None]
 ) -> None:
     """Make sure that `folder` holds each file, under its checksum, which is short on any system."""
-    import requests
-    from requests.adapters import HTTPAdapter, Retry
-
     folder.mkdir(exist_ok=True)
     # A limit on requests is left to `_get`, which says that it is waiting.
     faults = (500, 502, 503, 504)
@@ -89,7 +86,7 @@ def _fetch_all(
         raise_on_status=False,
         respect_retry_after_header=False,
     )
-    with requests.Session() as session:
+    with Session() as session:
         session.mount(base, HTTPAdapter(max_retries=retry))
         for done, file in enumerate(pinned):
             progress("Downloading", done, len(pinned))
@@ -110,10 +107,8 @@ def _is_intact(content: bytes, file: PinnedFile) -> bool:
     return hashlib.sha256(content).hexdigest() == file.sha256
 
 
-def _get(session: "Session", url: str, progress: Callable[[str, int, int], None]) -> bytes:
+def _get(session: Session, url: str, progress: Callable[[str, int, int], None]) -> bytes:
     """The file, after any pauses that the server asks for."""
-    from requests import RequestException
-
     for attempt in range(_WAITS + 1):
         try:
             answer = session.get(url, timeout=_TIMEOUT)
@@ -135,11 +130,8 @@ def _get(session: "Session", url: str, progress: Callable[[str, int, int], None]
     raise _failure(url, status, fix)
 
 
-def _wait_asked(answer: "Response") -> int | None:
+def _wait_asked(answer: Response) -> int | None:
     """Seconds until the next request is welcome; `None` if waiting will not help."""
-    from urllib3 import Retry
-    from urllib3.exceptions import InvalidHeader
-
     try:
         return math.ceil(Retry().parse_retry_after(answer.headers["Retry-After"]))
     except (KeyError, InvalidHeader):

@@ -3,12 +3,15 @@
 from typing import TYPE_CHECKING
 
 from jaxpump.lazy import lazy_names
-from jaxpump.methods.method import Method, Outputs, Term, Vote
 
 if TYPE_CHECKING:
     from jaxpump.methods.adversarial import DomainCritic as DomainCritic
     from jaxpump.methods.built_in import METHODS as METHODS
     from jaxpump.methods.discrepancy import discrepancy_vote as discrepancy_vote
+    from jaxpump.methods.method import Method as Method
+    from jaxpump.methods.method import Outputs as Outputs
+    from jaxpump.methods.method import Term as Term
+    from jaxpump.methods.method import Vote as Vote
 
 NAMES = (
     "mssa",
@@ -25,6 +28,5 @@ NAMES = (
 )
 """The keys of `METHODS`, known without importing JAX."""
 
-_HOMES = {"METHODS": "built_in", "DomainCritic": "adversarial", "discrepancy_vote": "discrepancy"}
-__all__ = ["NAMES", "Method", "Outputs", "Term", "Vote", *_HOMES]
-__getattr__ = lazy_names(__name__, _HOMES)
+__getattr__, __dir__, __all__ = lazy_names(__name__)
+__all__.append("NAMES")

@@ -6,36 +6,21 @@ Only `Extractor` and `Heads` need JAX, so they load on first use.
 from typing import TYPE_CHECKING
 
 from jaxpump.lazy import lazy_names
-from jaxpump.models.geometry import BlockGeometry, averaging_matrix, block_geometry
-from jaxpump.models.spec import (
-    DEFAULT_NETWORK,
-    DENSE_NETWORK,
-    PAPER_NETWORK,
-    WAVEFORM_NETWORK,
-    Block,
-    Network,
-    choose_network,
-    network_from_json,
-    network_to_json,
-)
 
 if TYPE_CHECKING:
-    from jaxpump.models.network import Extractor, Heads
+    from jaxpump.models.geometry import BlockGeometry as BlockGeometry
+    from jaxpump.models.geometry import averaging_matrix as averaging_matrix
+    from jaxpump.models.geometry import block_geometry as block_geometry
+    from jaxpump.models.network import Extractor as Extractor
+    from jaxpump.models.network import Heads as Heads
+    from jaxpump.models.spec import DEFAULT_NETWORK as DEFAULT_NETWORK
+    from jaxpump.models.spec import DENSE_NETWORK as DENSE_NETWORK
+    from jaxpump.models.spec import PAPER_NETWORK as PAPER_NETWORK
+    from jaxpump.models.spec import WAVEFORM_NETWORK as WAVEFORM_NETWORK
+    from jaxpump.models.spec import Block as Block
+    from jaxpump.models.spec import Network as Network
+    from jaxpump.models.spec import choose_network as choose_network
+    from jaxpump.models.spec import network_from_json as network_from_json
+    from jaxpump.models.spec import network_to_json as network_to_json
 
-__all__ = [
-    "DEFAULT_NETWORK",
-    "DENSE_NETWORK",
-    "PAPER_NETWORK",
-    "WAVEFORM_NETWORK",
-    "Block",
-    "BlockGeometry",
-    "Extractor",
-    "Heads",
-    "Network",
-    "averaging_matrix",
-    "block_geometry",
-    "choose_network",
-    "network_from_json",
-    "network_to_json",
-]
-__getattr__ = lazy_names(__name__, dict.fromkeys(("Extractor", "Heads"), "network"))
+__getattr__, __dir__, __all__ = lazy_names(__name__)

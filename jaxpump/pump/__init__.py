@@ -31,23 +31,4 @@ if TYPE_CHECKING:
     from jaxpump.pump.states import KINDS as KINDS
     from jaxpump.pump.states import STATE_WORDS as STATE_WORDS
 
-# Names load on first use, so that reports and predictions can use this folder without JAX.
-_HOMES = {
-    **dict.fromkeys(("Calibration", "calibrate"), "calibration"),
-    **dict.fromkeys(("PumpDescription", "load_pump", "save_pump"), "description"),
-    "learn_faults": "fault_model.learn",
-    "FaultModel": "fault_model.model",
-    "calibrate_recordings": "healthy",
-    **dict.fromkeys(("STATES", "Pump", "Scratch", "stack"), "parameters"),
-    **dict.fromkeys(("Cycle", "periodic_cycle", "simulate"), "physics.simulation"),
-    **dict.fromkeys(("RIG_PUMP", "Rig", "rig_faults", "rig_recordings", "rig_waveforms"), "rig"),
-    "write_rig": "rig_files",
-    **dict.fromkeys(("ripple_similarity", "template_matching"), "ripple"),
-    **dict.fromkeys(("KINDS", "STATE_WORDS"), "states"),
-}
-__all__ = list(_HOMES)
-__getattr__ = lazy_names(__name__, _HOMES)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__, __all__ = lazy_names(__name__)

@@ -3,14 +3,14 @@
 from typing import TYPE_CHECKING
 
 from jaxpump.lazy import lazy_names
-from jaxpump.methods import Method
-from jaxpump.train.config import Config
 
 if TYPE_CHECKING:
+    from jaxpump.methods import Method as Method
     from jaxpump.train.batches import Batch as Batch
     from jaxpump.train.batches import Data as Data
     from jaxpump.train.batches import draw_batch as draw_batch
     from jaxpump.train.batches import make_data as make_data
+    from jaxpump.train.config import Config as Config
     from jaxpump.train.history import StepInfo as StepInfo
     from jaxpump.train.network import extract as extract
     from jaxpump.train.network import head_probs as head_probs
@@ -30,15 +30,4 @@ if TYPE_CHECKING:
     from jaxpump.train.run import init as init
     from jaxpump.train.run import step as step
 
-_HOMES = {
-    **dict.fromkeys(("Batch", "Data", "draw_batch", "make_data"), "batches"),
-    "StepInfo": "history",
-    **dict.fromkeys(("extract", "head_probs", "vote"), "network"),
-    **dict.fromkeys(("loss_terms", "trade_off"), "objective"),
-    "pad_data": "padding",
-    **dict.fromkeys(("Hyper", "Plan", "make_hyper", "make_plan"), "plan"),
-    **dict.fromkeys(("Outcome", "Status", "TrainState"), "run"),
-    **dict.fromkeys(("advance", "finish", "init", "step"), "run"),
-}
-__all__ = ["Config", "Method", *_HOMES]
-__getattr__ = lazy_names(__name__, _HOMES)
+__getattr__, __dir__, __all__ = lazy_names(__name__)
