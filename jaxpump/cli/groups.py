@@ -19,26 +19,31 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class FileOptions:
-    """How to read the data."""
+class ReadingOptions:
+    """How to read a file. A model remembers these, so none has a default here."""
 
     pattern: o.Pattern = None
     rate: o.Rate = None
     rpm: o.Rpm = None
     signal: o.Signal = None
     tach: o.Tach = None
-    pulses_per_rev: o.PulsesPerRev = 1
+    pulses_per_rev: o.PulsesPerRev = None
     unit: o.Unit = None
-    label: o.Label = None
     time: o.Time = None
+
+
+@dataclass(frozen=True)
+class FileOptions(ReadingOptions):
+    """How to read labelled data."""
+
+    label: o.Label = None
 
     def reading(self) -> "ReadOptions":
         """These options as the readers take them."""
         from jaxpump.data import ReadOptions
 
         given = {field.name: getattr(self, field.name) for field in fields(FileOptions)}
-        given["signal"] = o.names(self.signal)
-        return ReadOptions(**given)
+        return ReadOptions(**{name: value for name, value in given.items() if value is not None})
 
 
 @dataclass(frozen=True)

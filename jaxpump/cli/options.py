@@ -33,7 +33,6 @@ Label = Annotated[
     str | None, Option(help="What to diagnose: a manifest column, or a UCI component.")
 ]
 
-Target = Annotated[str | None, Option(help="The unlabelled condition, such as rpm=600.")]
 Targets = Annotated[
     list[str] | None,
     Option(

@@ -3,12 +3,14 @@
 import sys
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
 from jaxpump.cli import options as o
+from jaxpump.cli.groups import ReadingOptions, with_groups
 from jaxpump.errors import InputError
 from jaxpump.new_files import REPORT_BEGINNING, new_files, refuse_stranger
 
@@ -21,17 +23,8 @@ if TYPE_CHECKING:
 
 FAILED, ALARM, UNCERTAIN = 1, 3, 4
 """Exit statuses. Typer takes 2 for a wrong option."""
-_KEPT: tuple[str, ...] = (
-    "file",
-    "label",
-    "uncertain",
-    "deviation",
-    "onset",
-    "alarm",
-    "machine",
-    "time",
-)
-_KEPT += ("rpm", "indicator")
+_KEPT = {"file", "label", "uncertain", "deviation", "onset", "alarm", "machine", "time", "rpm"}
+_KEPT |= {"indicator"}
 
 Files = Annotated[
     list[Path],
@@ -53,17 +46,11 @@ Report = Annotated[Path | None, Option(metavar="FILE", help="Also write a report
 Force = Annotated[bool, Option("--force", help="Replace an earlier report.")]
 
 
+@with_groups
 def predict(
     run: o.RunPath,
     files: Files,
-    rpm: o.Rpm = None,
-    rate: o.Rate = None,
-    signal: o.Signal = None,
-    tach: o.Tach = None,
-    pulses_per_rev: o.PulsesPerRev = None,
-    unit: o.Unit = None,
-    time: o.Time = None,
-    pattern: o.Pattern = None,
+    reading: ReadingOptions,
     where: o.Where = None,
     source: Source = None,
     machine: Machine = None,
@@ -95,28 +82,16 @@ def predict(
         )
     if source is not None:
         model.domain(source)
-    _state_assumptions(model, rate, rpm)
-    results = diagnose_all(
-        model,
-        files,
-        where=where,
-        source=source,
-        machine=machine,
-        pattern=pattern,
-        rate=rate,
-        rpm=rpm,
-        signal=o.names(signal),
-        tach=tach,
-        pulses_per_rev=pulses_per_rev,
-        unit=unit,
-        time=time,
-    )
+    _state_assumptions(model, reading)
+    options = asdict(reading)
+    results = diagnose_all(model, files, where=where, source=source, machine=machine, **options)
     output = _Output(model, per_window=per_window, by_machine=trends)
     if report:
         _write_report(report, model, output, results, force=force)
     else:
         deque(output.printed(results), maxlen=0)
-    status = output.finish() * alarm_exit
+    verdict = output.finish()
+    status = verdict if alarm_exit else 0
     raise Exit(FAILED if output.errors and status != ALARM else status)
 
 
@@ -210,12 +185,12 @@ def _write_report(
         output.fail(error)
 
 
-def _state_assumptions(model: "Model", rate: float | None, rpm: float | None) -> None:
+def _state_assumptions(model: "Model", reading: ReadingOptions) -> None:
     if model.caveat:
         print(f"Note: {model.caveat}", file=sys.stderr)
     for option, given, usual, unit in (
-        ("--rate", rate, model.reading.rate, "Hz"),
-        ("--rpm", rpm, model.usual_rpm, "rpm"),
+        ("--rate", reading.rate, model.reading.rate, "Hz"),
+        ("--rpm", reading.rpm, model.usual_rpm, "rpm"),
     ):
         if usual and not given:
             note = (
