@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jaxpump.cli import options as o
-from jaxpump.cli.runtime import make_config
+from jaxpump.cli.runtime import parse_value, split_setting
+from jaxpump.errors import InputError
 
 if TYPE_CHECKING:
     from jaxpump.data import ReadOptions
@@ -90,9 +91,17 @@ class TrainingOptions:
     settings: o.Settings = None
 
     def config(self, **changes: Any) -> "Config":
-        """The config, as if `changes` had been given as options."""
+        """The method's recipe, changed by `--set` and the options, with `changes` among those."""
+        from jaxpump.fitting.fit import with_settings
+        from jaxpump.train import Config
+
         options = asdict(self) | changes
-        return make_config(pairs=options.pop("settings"), **options)
+        method, recipe, pairs = (options.pop(name) for name in ("method", "recipe", "settings"))
+        if recipe not in ("default", "paper"):
+            raise InputError(f"Unknown recipe '{recipe}'. Use default or paper.")
+        settings = {name: value for name, value in options.items() if value is not None}
+        settings |= {name: parse_value(text) for name, text in map(split_setting, pairs or ())}
+        return with_settings((Config.paper if recipe == "paper" else Config)(method), settings)
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,14 +1,11 @@
 """What the commands that train or predict share: settings and the progress bar."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from jaxpump.errors import InputError
-
-if TYPE_CHECKING:
-    from jaxpump.train import Config
 
 _PYTHON_ONLY = ("network", "extractor", "discrepancy", "discrepancy_settings")
 
@@ -31,18 +28,6 @@ def split_setting(pair: str) -> tuple[str, str]:
     if not equals or name in _PYTHON_ONLY:
         raise InputError(f"Cannot set '{pair}'. Give a plain value, as in dropout=0.2.")
     return name, text.strip()
-
-
-def make_config(method: str, recipe: str, pairs: Sequence[str] | None, **options: Any) -> "Config":
-    """The recipe for `method`, changed by the `options` that were given and by `--set`."""
-    from jaxpump.fitting.fit import with_settings
-    from jaxpump.train import Config
-
-    if recipe not in ("default", "paper"):
-        raise InputError(f"Unknown recipe '{recipe}'. Use default or paper.")
-    settings = {name: value for name, value in options.items() if value is not None}
-    settings |= {name: parse_value(text) for name, text in map(split_setting, pairs or ())}
-    return with_settings((Config.paper if recipe == "paper" else Config)(method), settings)
 
 
 @contextmanager
