@@ -10,6 +10,8 @@ from jaxpump.cli.groups import FileOptions, with_groups
 from jaxpump.cli.options import DataPath, Force, PumpFile, Targets, Where, names
 from jaxpump.cli.runtime import progress_bars
 from jaxpump.errors import InputError
+from jaxpump.names import canonical
+from jaxpump.new_files import new_files, refuse_stranger
 
 Healthy = Annotated[str | None, Option(help="Label of the healthy class, if not N.")]
 Fit = Annotated[str, Option(help="Parameters to calibrate, separated by commas.")]
@@ -84,33 +86,37 @@ def calibrate(
     from rich.console import Console
     from rich.table import Column, Table
 
+    from jaxpump.data import read_dataset
     from jaxpump.data.domains import is_simulated
     from jaxpump.pump.calibration import members
-    from jaxpump.pump.description import PumpDescription, load_pump
-    from jaxpump.pump.healthy import write_calibration
+    from jaxpump.pump.description import PumpDescription, load_pump, save_pump
+    from jaxpump.pump.healthy import calibrate_ripples, choose_healthy, healthy_ripples
     from jaxpump.pump.parameters import RANGES
 
     start = PumpDescription() if pump is None else load_pump(pump)
-    result, ripples = write_calibration(
-        data,
-        out,
-        start,
-        files.reading(),
-        target=target,
-        where=where,
-        healthy=healthy,
-        fit=names(fit),
-        force=force,
-    )
-    before, after = result.before, result.after
+    states = dict(start.states)
+    labels = [name for name, state in states.items() if not state.kind]
+    if healthy and canonical(healthy) not in map(canonical, states) and len(labels) == 1:
+        states = {healthy if name in labels else name: state for name, state in states.items()}
+    refuse_stranger(out, "# Calibrated ")
+    with new_files(out.parent, [out.name], force=force) as scratch:
+        recordings = read_dataset(data, files.reading())
+        chosen = choose_healthy(recordings, [healthy] if healthy else labels, target, where)
+        ripples = healthy_ripples(start.pump, chosen)
+        result = calibrate_ripples(start.pump, ripples.values(), names(fit))
+        before, after = result.before, result.after
+        origin = " (simulated recordings)" if any(map(is_simulated, ripples)) else ""
+        score = f"Cosine similarity{origin}: {before.mean():.3f} before, {after.mean():.3f} after"
+        note = f"Calibrated {', '.join(names(fit))}. {score}."
+        save_pump(PumpDescription(result.pump, states), scratch / out.name, note=note)
+
     numbers = (Column(name, justify="right") for name in ("rpm", "MPa", "before", "after"))
     table = Table(Column("recording", overflow="fold"), *numbers, box=None, pad_edge=False)
     for (recording, ripple), old, new in zip(ripples.items(), before, after, strict=True):
         speed, level = f"{ripple.rpm:.0f}", f"{ripple.pressure:.3g}"
         table.add_row(recording.name, speed, level, f"{old:.3f}", f"{new:.3f}")
     Console(markup=False, emoji=False, highlight=False).print(table)
-    origin = " (simulated recordings)" if any(map(is_simulated, ripples)) else ""
-    echo(f"\nCosine similarity{origin}: {before.mean():.3f} before, {after.mean():.3f} after")
+    echo(f"\n{score}")
     for name in (member for fitted in names(fit) for member in members(fitted)):
         old, new = getattr(start.pump, name), getattr(result.pump, name)
         echo(f"{name}: {old:.3g} to {new:.3g} {RANGES[name].unit}".rstrip())
@@ -176,7 +182,6 @@ def soft_labels(
     force: Force = False,
 ) -> None:
     """Compute soft labels from simulated pressure, as a matrix for fit --soft-labels."""
-    from jaxpump.new_files import new_files, refuse_stranger
     from jaxpump.pump.soft_labels import exported_waveforms, matrix_csv, simulated_waveforms
 
     def speed() -> float:

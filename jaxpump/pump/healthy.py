@@ -1,21 +1,16 @@
 """Choose and measure the healthy recordings, and calibrate the pump model on them."""
 
 from collections.abc import Collection, Sequence
-from pathlib import Path
 
 import numpy as np
 
-from jaxpump.data import ReadOptions, canonical, parse_conditions, read_dataset, select
-from jaxpump.data.domains import is_simulated
+from jaxpump.data import canonical, parse_conditions, select
 from jaxpump.errors import InputError, naming
 from jaxpump.names import listing
-from jaxpump.new_files import new_files, refuse_stranger
 from jaxpump.pump.calibration import DEFAULT_FIT, HARMONICS, Calibration, calibrate
-from jaxpump.pump.description import PumpDescription, save_pump
 from jaxpump.pump.operating_point import pressure_of, speed_of
 from jaxpump.pump.parameters import Pump, check_condition, oil_of
 from jaxpump.pump.ripple import Ripple, check_signal, measure_ripple
-from jaxpump.pump.states import KINDS
 from jaxpump.signals import Recording
 
 MAX_CONDITIONS = 48
@@ -34,39 +29,6 @@ def calibrate_ripples(pump: Pump, ripples: Collection[Ripple], fit: Sequence[str
     revolutions = [ripple.revolution() for ripple in ripples]
     rpm, pressure, fluidity = np.transpose([(r.rpm, r.pressure, r.fluidity) for r in ripples])
     return calibrate(pump, revolutions, rpm, pressure, fit=fit, fluidity=fluidity)
-
-
-def write_calibration(
-    data: str | Path,
-    out: Path,
-    start: PumpDescription,
-    options: ReadOptions | None = None,
-    *,
-    target: str | None = None,
-    where: str | None = None,
-    healthy: str | None = None,
-    fit: Sequence[str] = DEFAULT_FIT,
-    force: bool = False,
-) -> tuple[Calibration, dict[Recording, Ripple]]:
-    """Do what `jaxpump calibrate` does, and give the result with the ripples that it fits."""
-    states = dict(start.states)
-    unscratched = [name for name, state in states.items() if KINDS[state.kind] == "N"]
-    if healthy and canonical(healthy) not in map(canonical, states) and len(unscratched) == 1:
-        states = {healthy if name in unscratched else name: s for name, s in states.items()}
-
-    refuse_stranger(out, "# Calibrated ")
-    with new_files(out.parent, [out.name], force=force) as scratch:
-        labels = [healthy] if healthy else unscratched
-        chosen = _labelled(read_dataset(data, options), labels, target, where)
-        ripples = healthy_ripples(start.pump, chosen)
-        result = calibrate_ripples(start.pump, ripples.values(), fit)
-        origin = "simulated" if any(map(is_simulated, ripples)) else "healthy"
-        note = (
-            f"Calibrated {', '.join(fit)} on {origin} recordings: "
-            f"cosine similarity {result.before.mean():.3f} before, {result.after.mean():.3f} after."
-        )
-        save_pump(PumpDescription(result.pump, states), scratch / out.name, note=note)
-    return result, ripples
 
 
 def healthy_ripples(pump: Pump, healthy: Sequence[Recording]) -> dict[Recording, Ripple]:
@@ -104,7 +66,7 @@ def _ripple(recording: Recording, pump: Pump) -> Ripple:
     return ripple
 
 
-def _labelled(
+def choose_healthy(
     recordings: list[Recording], labels: list[str], target: str | None, where: str | None
 ) -> list[Recording]:
     """Those that match `where`, lie outside `target` and have one of `labels`."""
