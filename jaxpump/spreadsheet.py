@@ -2,7 +2,8 @@
 
 import csv
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, TextIO
 
 _SIGNED_NUMBER = re.compile(r"[+-][0-9]+(\.[0-9]+)?")
@@ -21,6 +22,12 @@ def as_text(text: str) -> str:
 def write_rows(stream: TextIO, rows: Iterable[Iterable[Any]]) -> None:
     """Write CSV: text by `as_text`, truth as `true` or `false`, and `None` as an empty cell."""
     csv.writer(stream, lineterminator="\n").writerows(map(_cell, row) for row in rows)
+
+
+def write_table(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Write a CSV file whose header is the keys that `rows` share."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        write_rows(file, [rows[0].keys(), *(row.values() for row in rows)])
 
 
 def _cell(value: Any) -> Any:

@@ -1,6 +1,5 @@
 """Download a public rig, check it, and write its folder."""
 
-import csv
 import hashlib
 import math
 import re
@@ -20,6 +19,7 @@ from jaxpump.datasets.folders import data_home
 from jaxpump.errors import InputError, JaxpumpError
 from jaxpump.names import listing
 from jaxpump.new_files import new_files, refuse_stranger
+from jaxpump.spreadsheet import write_table
 
 GITHUB = "https://raw.githubusercontent.com"
 _RETRIES = 2
@@ -54,9 +54,10 @@ def download(
     made, is_labelled = [str(row["file"]) for row in rows], "label" in rows[0]
     base = f"{(mirror or GITHUB).rstrip('/')}/{rig.repository}/{rig.commit}"
     kept = out / ".jaxpump-download"
+    names = [*made, "manifest.csv"] if is_labelled else made
     if is_labelled:
         refuse_stranger(out / "manifest.csv", re.escape(f"{','.join(rows[0])}\n{made[0]},"))
-    with new_files(out, made + ["manifest.csv"] * is_labelled, force=force) as scratch:
+    with new_files(out, names, force=force) as scratch:
         _fetch_all(base, pinned, kept, progress)
         for done, (file, own) in enumerate(zip(pinned, made, strict=True), 1):
             for folder in (scratch, out):
@@ -64,10 +65,7 @@ def download(
             rig.write(kept / file.sha256, scratch / own)
             progress("Converting", done, len(pinned))
         if is_labelled:
-            with (scratch / "manifest.csv").open("w", encoding="utf-8", newline="") as manifest:
-                writer = csv.DictWriter(manifest, rows[0], lineterminator="\n")
-                writer.writeheader()
-                writer.writerows(rows)
+            write_table(scratch / "manifest.csv", rows)
     shutil.rmtree(kept)
     return out
 

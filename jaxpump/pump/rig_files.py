@@ -16,7 +16,7 @@ from jaxpump.new_files import new_files
 from jaxpump.pump.description import load_pump
 from jaxpump.pump.rig import PRESSURES, SPEEDS, Rig, recording_name, rig_faults, stream_rig
 from jaxpump.signals import Channel, Recording
-from jaxpump.spreadsheet import write_rows
+from jaxpump.spreadsheet import write_table
 
 MANIFEST = "manifest.csv"
 TRUTH = "truth.csv"
@@ -78,20 +78,15 @@ def write_rig(
             pressure = Channel("pressure", values, signal.rate, unit)
             _WRITERS[file_format](scratch / file, pressure, tach)
             rows.append({"file": file, "label": recording.label, **recording.conditions})
-        _write_table(scratch / MANIFEST, rows)
+        write_table(scratch / MANIFEST, rows)
         if truth:
             faults = rig_faults(speeds, pressures, **rig).values()
             rows = [
                 {"file": file, "piston": piston, "simulated leak flow [L/min]": f"{flow:.4g}"}
                 for file, (piston, flow) in zip(files, faults, strict=True)
             ]
-            _write_table(scratch / TRUTH, rows)
+            write_table(scratch / TRUTH, rows)
     return Path(out) / MANIFEST
-
-
-def _write_table(path: Path, rows: list[dict]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        write_rows(file, [rows[0].keys(), *(row.values() for row in rows)])
 
 
 def _check_own_manifest(path: Path) -> None:
