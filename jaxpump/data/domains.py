@@ -190,8 +190,8 @@ def _unlabelled(recordings: list[Recording], keys: list[str], sources: Groups) -
         known = [each[key] for each in stated if key in each]
         own = _band_names(recordings, key)
         home = {value: next((k for k in known if covers(k, value)), None) for value in own}
-        strays = {own[value] for value in own if home[value] is None}
-        names[key] = {v: band if band in strays else str(home[v]) for v, band in own.items()}
+        outside = {own[value] for value in own if home[value] is None}
+        names[key] = {v: band if band in outside else str(home[v]) for v, band in own.items()}
     return {name or "unlabelled": group for name, group in _group(recordings, names).items()}
 
 

@@ -43,14 +43,14 @@ class Evidence(NamedTuple):
 
     Attributes:
         decided: The marks are what favours its class. Otherwise they are the largest departures.
-        rival: The class that it is drawn against: the healthy one, or else the runner-up.
-        origin: The index of the domain whose typical window stands for `rival`; `None` for the
-            window that the model expects of a healthy machine.
+        reference: The class that it is drawn against: the healthy one, or else the runner-up.
+        origin: The index of the domain whose typical window stands for `reference`; `None` for
+            the window that the model expects of a healthy machine.
         exhibits: The weightiest first.
     """
 
     decided: bool
-    rival: Any
+    reference: Any
     origin: int | None
     exhibits: list[Exhibit]
 
@@ -60,38 +60,38 @@ def explain(model: Model, row: Row, window: np.ndarray) -> Evidence:
     label, domain = model.classes.index(row["label"]), row.get("domain", len(model.domains) - 1)
     case, origin = Case(window, label, domain), None
     yardstick = model.yardstick(domain, machine=row.get("machine"))
-    if decided := not (yardstick and (model.is_health_model or label == model.healthy)):
-        other, rival, origin = reference = _typical(model, _rival(model, case), domain)
+    decided = not (yardstick and (model.is_health_model or label == model.healthy))
+    if decided:
+        typical = _typical(model, _reference_class(model, case), domain)
+        other, reference, origin = typical
         views = panels(model)
-        weights = contributions(model, case, reference, views)
+        weights = contributions(model, case, typical, views)
     else:
         assert yardstick is not None and model.healthy is not None
-        rival, (other, weights) = model.healthy, departures(yardstick, window, row.get("rpm"))
+        reference = model.healthy
+        other, weights = departures(yardstick, window, row.get("rpm"))
         views = panels(model, other)
         read = [feature for indicator in yardstick.indicators for feature in indicator.features]
         spectrum = next((each for each in read if each.transform == "spectrum"), None)
         if spectrum and not weights.any():
             # The model expects a spectrum and no waveform, so a recorded one stands in.
-            other, _, origin = _typical(model, rival, domain)
+            other, _, origin = _typical(model, reference, domain)
             views = [transform_panel(model.spec, spectrum, window.shape[1])]
             [curve] = views[0].curves
             weights[curve.points] = (curve.read(window) - curve.read(other)) ** 2
         elif views[0].kind == "transform":
             views = [window_panel(model.spec, *window.shape)]
-        weights *= bool(row["uncertain"] or row.get("alarm"))
-    colours = class_colours(model.classes, model.healthy)
-    pair = (
-        Line(np.empty(0), other, colours[rival]),
-        Line(np.empty(0), window, INK),
-    )
+        if not (row["uncertain"] or row.get("alarm")):
+            weights = np.zeros_like(weights)
+    by_colour = {class_colours(model.classes, model.healthy)[reference]: other, INK: window}
     exhibits = [
-        _exhibit(model, panel, channel, weights, pair, share)
+        _exhibit(model, panel, channel, weights, by_colour, share)
         for share, panel, channel in _weightiest(views, weights)
     ]
-    return Evidence(decided, model.classes[rival], origin, exhibits)
+    return Evidence(decided, model.classes[reference], origin, exhibits)
 
 
-def _rival(model: Model, case: Case) -> int:
+def _reference_class(model: Model, case: Case) -> int:
     if model.healthy not in (None, case.label):
         return model.healthy
     probs = model.probabilities(np, case.window[None], case.domain)[0]
@@ -127,21 +127,19 @@ def _exhibit(
     panel: Plot,
     channel: int,
     weights: np.ndarray,
-    pair: tuple[Line, Line],
+    by_colour: dict[str, np.ndarray],
     share: float,
 ) -> Exhibit:
     curve = max(panel.curves, key=lambda each: weights[each.points, channel].sum())
-    lines = [line._replace(x=panel.axis, y=curve.read(line.y)[:, channel]) for line in pair]
+    lines = [Line(panel.axis, curve.read(w)[:, channel], shade) for shade, w in by_colour.items()]
     spans = _spans(panel.fold(weights)[:, channel], apart=panel.kind == "bars") if share else []
     difference = lines[1].y - lines[0].y
     marks = [_in_words(panel, curve, channel, span, difference) for span in spans]
     edges = np.interp(np.arange(len(panel.axis) + 1) - 0.5, range(len(panel.axis)), panel.axis)
     ticks = None
     if panel.kind == "bars":
-        edges, ticks = (
-            np.r_[panel.axis, panel.axis[-1] + 1] - 0.5,
-            [(x, f"{x:g}" if len(panel.axis) > 1 else "") for x in panel.axis],
-        )
+        edges = np.r_[panel.axis, panel.axis[-1] + 1] - 0.5
+        ticks = [(x, f"{x:g}" if len(panel.axis) > 1 else "") for x in panel.axis]
         lines = [
             line._replace(x=line.x + side, style="bars")
             for line, side in zip(lines, (-0.15, 0.15), strict=True)
@@ -175,6 +173,7 @@ def _in_words(panel: Plot, curve: Curve, channel: int, span: slice, difference: 
     place = place if len(panel.axis) > 1 else quantity
     most = difference[span].max() if difference[span].mean() > 0 else difference[span].min()
     size = f"{figures(abs(most), 2)} {curve.units[channel]}".strip()
+    direction = "higher" if most > 0 else "lower"
     if " " in curve.units[channel]:  # Such as `log scale`, which gives a number no meaning.
-        return f"{place}: {'higher' if most > 0 else 'lower'}"
-    return f"{place}: {'up to ' * (len(ends) > 1)}{size} {'higher' if most > 0 else 'lower'}"
+        return f"{place}: {direction}"
+    return f"{place}: {'up to ' if len(ends) > 1 else ''}{size} {direction}"

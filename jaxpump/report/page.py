@@ -224,12 +224,10 @@ def _training_facts(model: Model) -> dict[str, Any]:
     # The history names the method's terms too, and reading them there needs no JAX.
     terms = [name for name in history if not _NOT_A_TERM.fullmatch(name) and history[name].any()]
     terms.sort(key=lambda term: term != "classification")
-    ramp = ["trade_off"] * (len(terms) > 1)
+    ramp = ["trade_off"] if len(terms) > 1 else []
     gradients = [f"gradient_{term}" for term in terms if f"gradient_{term}" in history]
-    points, is_target = (
-        principal_components(record.features),
-        record.feature_domains >= len(model.sources),
-    )
+    points = principal_components(record.features)
+    is_target = record.feature_domains >= len(model.sources)
     colours = class_colours(model.classes, model.healthy)
     clusters = feature_lines(points, record.feature_labels, is_target, colours)
     axes = "Principal component 1", "Principal component 2"

@@ -138,7 +138,8 @@ def _fused_panels(
                 title, hint = _WORDS.get(part.name, (part.name.capitalize(), ""))
                 if part.name == "orders" and not spec.shaft:
                     title, hint = "Low frequencies", ""
-                found.append(kin := Plot(title, hint, part.axis, part.axis_title, [], []))
+                kin = Plot(title, hint, part.axis, part.axis_title, [], [])
+                found.append(kin)
             kin.parts.append(part.points)
             if in_decibels and len(part.axis) == len(kin.axis):
                 quantity = part.value_title.replace(_LOG_POWER, "Power")

@@ -69,7 +69,7 @@ def trend_row(model: Model, trend: Trend) -> list[Any]:
 def describe_trend(trend: Trend) -> str:
     """A machine's state in one line."""
     latest = trend.latest
-    parts = [f"{latest['label']}{' (uncertain)' * latest['uncertain']}"]
+    parts = [f"{latest['label']}{' (uncertain)' if latest['uncertain'] else ''}"]
     if latest["deviation"] is not None:
         parts.append(f"deviation {latest['deviation']:.2f}")
     if reading := latest["alarm"] and indicator_of(latest):
@@ -79,7 +79,7 @@ def describe_trend(trend: Trend) -> str:
         parts.append(f"{trend.direction}{doubling}")
     if trend.onset:
         since = f"{trend.since:%Y-%m-%d %H:%M:%S}" if trend.since else trend.onset["file"]
-        parts.append(f"ALARM since {since}{' or before' * trend.began_before}")
+        parts.append(f"ALARM since {since}{' or before' if trend.began_before else ''}")
     return f"{trend.machine or 'Trend'}: {'; '.join(parts)}"
 
 

@@ -22,10 +22,7 @@ def _lines(metrics: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     if caveat := metrics.get("caveat"):
         yield "UNCHECKED", caveat
     if metrics.get("near_chance"):
-        yield (
-            "UNRELIABLE",
-            "Expect accuracy near chance here. Every diagnosis is uncertain.",
-        )
+        yield "UNRELIABLE", "Expect accuracy near chance here. Every diagnosis is uncertain."
     yield "Classes", ", ".join(map(str, metrics["classes"]))
     for domain in metrics["domains"]:
         yield domain["role"].capitalize(), _domain(domain)
@@ -68,10 +65,8 @@ def _results(metrics: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         if metrics["target_per_recording"]["count"] != metrics["target"]["count"]:
             yield "", _scores(metrics["target_per_recording"], "held-out target recordings")
         if seen := metrics.get("scored_in_training"):
-            yield (
-                "",
-                f"training saw those of {', '.join(map(str, seen))} unlabelled: none was held out",
-            )
+            classes = ", ".join(map(str, seen))
+            yield "", f"training saw those of {classes} unlabelled: none was held out"
     if rows := metrics.get("diagnoses"):
         found = [row["label"] for row in rows]
         counts = ", ".join(f"{c}: {found.count(c)}" for c in metrics["classes"] if c in found)
@@ -81,7 +76,7 @@ def _results(metrics: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
 
 def _domain(domain: Mapping[str, Any]) -> str:
     count = domain["recordings"]
-    parts = [f"{count} recording{'s' * (count != 1)}"] if count else []
+    parts = [f"{count} recording{'s' if count > 1 else ''}"] if count else []
     parts.append(f"{domain['windows']} training windows" if domain["windows"] else "only diagnosed")
     parts += [
         f"pooled over {len(values)} values of {key}" for key, values in domain["pooled"].items()

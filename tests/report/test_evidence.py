@@ -66,7 +66,7 @@ def test_the_network_gives_a_part_only_to_the_band_that_differs(model):
 @pytest.mark.parametrize(("kind", "hertz"), [("inner", 350), ("outer", 550)])
 def test_the_marks_hold_the_pitch_of_the_fault(model, machine, kind, hertz):
     found = evidence_for(model, machine(kind, 1))
-    assert (found.decided, found.rival, found.origin) == (True, "healthy", 2)
+    assert (found.decided, found.reference, found.origin) == (True, "healthy", 2)
     assert any(marked(exhibit, hertz) for exhibit in found.exhibits)
     assert not any(marked(exhibit, 750) for exhibit in found.exhibits)
     assert found.exhibits[0].chart.y_title.endswith("[dB]")
