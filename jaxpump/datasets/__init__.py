@@ -6,8 +6,8 @@ from jaxpump.lazy import lazy_names
 
 if TYPE_CHECKING:
     from jaxpump.datasets.catalogue import RIGS as RIGS
+    from jaxpump.datasets.catalogue import data_home as data_home
+    from jaxpump.datasets.catalogue import rig_folder as rig_folder
     from jaxpump.datasets.fetching import download as download
-    from jaxpump.datasets.folders import data_home as data_home
-    from jaxpump.datasets.folders import rig_folder as rig_folder
 
 __getattr__, __dir__, __all__ = lazy_names(__name__)

@@ -1,13 +1,17 @@
-"""The public rigs: who published each, and the repository and commit that hold its files."""
+"""The public rigs: who published each, which commit holds its files, and where it is kept."""
 
 import csv
+import os
 import shutil
 from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
+from platformdirs import user_data_path
+
 from jaxpump.datasets import cuts
+from jaxpump.errors import InputError
 
 _UNSTATED = "none stated"
 
@@ -161,3 +165,20 @@ def pinned_files(name: str) -> list[PinnedFile]:
     return [
         PinnedFile(row["path"], row["sha256"], int(row["bytes"]), row["name"] or "") for row in rows
     ]
+
+
+def data_home() -> Path:
+    """The folder that `JAXPUMP_DATA` names, or else one in the user's application data."""
+    named = os.environ.get("JAXPUMP_DATA")
+    return Path(named).expanduser() if named else user_data_path("jaxpump", appauthor=False)
+
+
+def rig_folder(name: str) -> Path:
+    """The folder of a rig such as `cwru` within `data_home()`; an error if it is not there."""
+    folder = data_home() / name
+    if not any(folder.glob("[!.]*")):  # An unfinished download is hidden.
+        raise InputError(
+            f"{folder} is missing or empty. Run 'jaxpump datasets {name}', "
+            "or set JAXPUMP_DATA to the folder that holds it."
+        )
+    return folder

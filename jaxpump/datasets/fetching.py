@@ -14,8 +14,7 @@ from requests import RequestException, Response, Session
 from requests.adapters import HTTPAdapter, Retry
 from urllib3.exceptions import InvalidHeader
 
-from jaxpump.datasets.catalogue import RIGS, PinnedFile, pinned_files
-from jaxpump.datasets.folders import data_home
+from jaxpump.datasets.catalogue import RIGS, PinnedFile, data_home, pinned_files
 from jaxpump.errors import InputError, JaxpumpError
 from jaxpump.names import listing
 from jaxpump.new_files import new_files, refuse_stranger
