@@ -102,6 +102,7 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"jax", "numpy", "scipy", "pandas", "matplotlib"}
 
 
+@pytest.mark.slow
 def test_the_demo_is_right_and_marked_as_simulated(run, tmp_path):
     assert run("demo", "--out", tmp_path).startswith("SIMULATED")
     metrics = json.loads((tmp_path / "metrics.json").read_text())
@@ -110,6 +111,7 @@ def test_the_demo_is_right_and_marked_as_simulated(run, tmp_path):
     np.testing.assert_allclose(np.sum(metrics["soft_labels"], axis=1), 1, rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_real_rig_with_the_defaults(run, shared, tmp_path):
     options = "--pattern {label}_{rpm}.mat --rate 51200 --target rpm=600"
     run("fit", shared("data/hit_spectraquest"), *options.split(), "--out", tmp_path)

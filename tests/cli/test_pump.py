@@ -21,6 +21,7 @@ def run(tmp_path, monkeypatch):
     return lambda line: CliRunner().invoke(app, line, catch_exceptions=False).stdout
 
 
+@pytest.mark.slow
 def test_a_test_engineers_job_from_logs_in_bar_to_a_diagnosis(run, tmp_path):
     logs = "--format csv --unit bar --speed-channel"
     assert "simulated" in run(f"simulate --out rig --revolutions 10 {logs}")
@@ -50,6 +51,7 @@ def test_a_test_engineers_job_from_logs_in_bar_to_a_diagnosis(run, tmp_path):
     assert [row.split(",")[1] for row in rows] == ["label", "CS", "RS"]
 
 
+@pytest.mark.slow
 def test_faults_are_named_from_unlabelled_healthy_logs(run, tmp_path, monkeypatch):
     monkeypatch.setattr(learn, "DRAWS", 48)
     run("simulate --out rig --pressure 10 --revolutions 30 --speed-channel --truth")
@@ -67,6 +69,7 @@ def test_faults_are_named_from_unlabelled_healthy_logs(run, tmp_path, monkeypatc
         assert float(row["leak_low"]) <= float(line.split(",")[2]) <= float(row["leak_high"])
 
 
+@pytest.mark.slow
 def test_every_command_works_at_3600_rpm_and_420_bar(run, tmp_path, monkeypatch):
     monkeypatch.setattr(learn, "DRAWS", 48)
     condition = "--rpm 3600 --pressure 42"

@@ -205,6 +205,7 @@ def test_a_folder_of_arrays_needs_no_heavy_import(tmp_path):
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path]).strip() == b"set()"
 
 
+@pytest.mark.slow
 def test_the_bearing_rigs(shared):
     hit = read_dataset(shared("data/hit_spectraquest"), ReadOptions("{label}_{rpm}.mat", 51200))
     assert (len(hit), len({r.label for r in hit}), {r.duration for r in hit}) == (21, 7, {5.12})

@@ -94,6 +94,7 @@ def test_files_that_fail_are_findings_unless_all_do(tmp_path):
         ("uci_hydraulic", ReadOptions(label="valve"), ["'PS4' is constant in 1238"]),
     ],
 )
+@pytest.mark.slow
 def test_the_real_rigs(shared, name, options, expected):
     findings = inspect(shared(f"data/{name}"), options).findings
     assert [finding.message.split(" of ")[0] for finding in findings] == expected

@@ -345,6 +345,7 @@ def test_a_slow_log_keeps_its_rows_over_short_gaps(read):
             read(table("time,p", times, BAR))
 
 
+@pytest.mark.slow
 def test_the_logs_of_skab(shared):
     for path in shared("data/skab").glob("valve2/*.csv"):
         recording, rows = read_recording(path), len(path.read_text().splitlines()) - 1

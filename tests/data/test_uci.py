@@ -67,6 +67,7 @@ def test_a_damaged_sensor_file(rig, text, cause):
         read_dataset(rig, BOTH)
 
 
+@pytest.mark.slow
 def test_the_real_rig(shared):
     cycles = read_dataset(shared("data/uci_hydraulic"), ReadOptions(label="leakage"))
     counts = Counter(cycle.conditions["accumulator"] for cycle in cycles)

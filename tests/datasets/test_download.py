@@ -193,6 +193,7 @@ def test_the_command_lists_downloads_and_replaces_nothing(server, tmp_path):
 
 
 @pytest.mark.parametrize("name", RIGS)
+@pytest.mark.slow
 def test_the_catalogue_makes_the_rigs_that_the_figures_use(shared, name):
     folder = shared(f"data/{name}")
     rows = [RIGS[name].row(file.name or file.path) for file in pinned_files(name)]

@@ -15,6 +15,7 @@ from jaxpump.pump import (
 RPM, PRESSURE = [500.0, 1500.0], [10.0, 10.0]
 
 
+@pytest.mark.slow
 def test_the_models_own_parameters_are_found_at_any_phase():
     waves = simulate(Pump(bulk_modulus=1.1e9, line_length=0.9), Scratch(), RPM, PRESSURE)
     result = calibrate(Pump(), np.roll(waves, 137, axis=1)[:, ::5], RPM, PRESSURE)
@@ -25,6 +26,7 @@ def test_the_models_own_parameters_are_found_at_any_phase():
     assert result.at_limit == ()
 
 
+@pytest.mark.slow
 def test_one_recording_at_420_bar_leads_to_no_false_minimum():
     healthy = rig_recordings([1500], [42], revolutions=40, states={"N": Scratch()})
     fitted = calibrate_recordings(Pump(), healthy).pump
@@ -32,6 +34,7 @@ def test_one_recording_at_420_bar_leads_to_no_false_minimum():
     assert fitted.line_length == pytest.approx(RIG_PUMP.line_length, rel=0.03)
 
 
+@pytest.mark.slow
 def test_each_revolution_is_simulated_with_its_own_oil():
     fluidity = [2.5, 0.5]
     pumps = [Pump(viscosity=0.026 / each) for each in fluidity]

@@ -103,6 +103,7 @@ def test_leakage_that_the_stated_temperature_does_not_explain_is_flagged(model):
     assert "too far" in model.diagnose(*in_oil(100, [500], "N", stated=100)).outside
 
 
+@pytest.mark.slow
 def test_healthy_recordings_at_two_temperatures_make_one_model(monkeypatch):
     monkeypatch.setattr("jaxpump.pump.fault_model.learn.DRAWS", 48)
     healthy = in_oil(80, [500], "N", stated=80) + in_oil(50, [1500], "N", stated=50)

@@ -151,6 +151,7 @@ def test_a_fast_or_hard_pressed_pump_conserves_oil_and_agrees_with_scipy(rpm, pr
     assert error_of(cycle.pressure, exact) < 0.05
 
 
+@pytest.mark.slow
 def test_gradients_match_finite_differences():
     def ripple(pump, depth):
         scratch = STATES["RS"]._replace(depth=depth)
