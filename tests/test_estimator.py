@@ -129,6 +129,7 @@ def test_a_healthy_class_that_is_a_number():
     assert classifier.score(healthy, np.zeros(80, int)) > 0.9
 
 
+@pytest.mark.slow
 @parametrize_with_checks(
     [small()],
     expected_failed_checks=lambda _: {"check_classifiers_classes": "the label -1 is a mask"},
