@@ -21,16 +21,8 @@ class Split(NamedTuple):
     held: list[Recording]
 
 
-def _no_window(recording: Recording) -> float:
-    return 0.0
-
-
 def split_source(
-    recordings: Sequence[Recording],
-    share: float,
-    *,
-    window: Window = _no_window,
-    every: bool = False,
+    recordings: Sequence[Recording], share: float, *, window: Window, every: bool = False
 ) -> Split:
     """Hold out about `share` of each class: whole runs if it has several, or else by time.
 
@@ -54,7 +46,7 @@ def split_source(
 
 
 def split_target(
-    recordings: Sequence[Recording], share: float, classes: int, *, window: Window = _no_window
+    recordings: Sequence[Recording], share: float, classes: int, *, window: Window
 ) -> Split:
     """Hold out about `share` of the target without looking at its labels.
 

@@ -1,11 +1,15 @@
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 
-from jaxpump.data.splits import split_source, split_target
+from jaxpump.data import splits
 from jaxpump.signals import Recording
+
+split_source = partial(splits.split_source, window=lambda _: 0)
+split_target = partial(splits.split_target, window=lambda _: 0)
 
 
 def record(name, label=None, run=None, samples=1000):
