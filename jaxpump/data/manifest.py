@@ -9,10 +9,9 @@ from pathlib import Path, PureWindowsPath
 
 from jaxpump.data.conditions import THOUSANDS
 from jaxpump.data.entries import READING_FIELDS, Entry
-from jaxpump.data.files import encoding_of, format_of
-from jaxpump.data.messages import naming, reading
+from jaxpump.data.files import encoding_of, format_of, reading
 from jaxpump.data.units import RATE_NAMES, hertz, split_unit
-from jaxpump.errors import InputError
+from jaxpump.errors import InputError, naming
 from jaxpump.names import NUMBER, canonical, listing, tidy
 
 MAX_BYTES = 32 << 20
@@ -41,7 +40,7 @@ def read_manifest(path: Path) -> list[Entry]:
         entries = []
         lines: dict[tuple[Path, str | None], int] = {}
         for line, row in rows:
-            try:
+            with naming(f"line {line}"):
                 fields = _fields(keys, titles, row, delimiter)
                 name, tach = fields.pop("file"), fields.pop("tach_file", "")
                 file, tach_file = find(name), find(tach) if tach else None
@@ -49,8 +48,6 @@ def read_manifest(path: Path) -> list[Entry]:
                 first = lines.setdefault((file.resolve(), fields.get("signal")), line)
                 if first != line:
                     raise InputError(f"'{name}' is already on line {first}. List it once.")
-            except InputError as error:
-                raise InputError(f"line {line}: {error}") from error
             name = tidy(name).replace("\\", "/")
             entries.append(Entry(name, file, fields, f"{path}, line {line}", tach_file))
         if not entries:
@@ -96,25 +93,31 @@ def _table(path: Path) -> tuple[list[str], list[tuple[int, list[str]]], str]:
         texts = [path.read_text(encoding, errors="replace")]
         if encoding == "Windows-1252" and _GARBLED.search(texts[0]):
             raise InputError("is in an unknown encoding. Save the manifest as 'CSV UTF-8' or xlsx.")
-    headers = [
-        (-sheet, sum(map(bool, row)), -number, delimiter)
-        for sheet, text in enumerate(texts)
-        for number, line in enumerate(text.split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN])
-        for delimiter in "\t;,"
+    for text in texts:
+        if header := _find_header(text):
+            above, delimiter = header
+            body = io.StringIO(text.split("\n", above)[-1])
+            reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True)
+            titles = next(reader)
+            rows = [(above + reader.line_num, row) for row in reader if any(map(tidy, row))]
+            return titles, rows, delimiter
+    raise InputError(
+        "is not a manifest: no header row has a column named 'file'. "
+        "Start it with a row such as file,label,rate,rpm."
+    )
+
+
+def _find_header(text: str) -> tuple[int, str] | None:
+    """The index and the separator of the first of the widest lines that name a `file` column."""
+    widths = {
+        (index, delimiter): sum(map(bool, row))
+        for index, line in enumerate(text.split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN])
+        if re.search("file|path", line, re.IGNORECASE)
+        for delimiter in ";,\t"
         for row in csv.reader([line], delimiter=delimiter, skipinitialspace=True)
-        if re.search("file|path", line, re.IGNORECASE) and "file" in map(_key, row)
-    ]
-    if not headers:
-        raise InputError(
-            "is not a manifest: no header row has a column named 'file'. "
-            "Start it with a row such as file,label,rate,rpm."
-        )
-    sheet, _, above, delimiter = max(headers)
-    body = io.StringIO(texts[-sheet].split("\n", -above)[-1])
-    reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True)
-    titles = next(reader)
-    rows = [(reader.line_num - above, row) for row in reader if any(map(tidy, row))]
-    return titles, rows, delimiter
+        if "file" in map(_key, row)
+    }
+    return max(widths, key=widths.__getitem__, default=None)
 
 
 def _fields(keys: list[str], titles: list[str], row: list[str], delimiter: str) -> dict[str, str]:

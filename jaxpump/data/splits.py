@@ -21,16 +21,8 @@ class Split(NamedTuple):
     held: list[Recording]
 
 
-def _no_window(recording: Recording) -> float:
-    return 0.0
-
-
 def split_source(
-    recordings: Sequence[Recording],
-    share: float,
-    *,
-    window: Window = _no_window,
-    every: bool = False,
+    recordings: Sequence[Recording], share: float, *, window: Window, every: bool = False
 ) -> Split:
     """Hold out about `share` of each class: whole runs if it has several, or else by time.
 
@@ -54,7 +46,7 @@ def split_source(
 
 
 def split_target(
-    recordings: Sequence[Recording], share: float, classes: int, *, window: Window = _no_window
+    recordings: Sequence[Recording], share: float, classes: int, *, window: Window
 ) -> Split:
     """Hold out about `share` of the target without looking at its labels.
 
@@ -92,7 +84,8 @@ def _by_runs(recordings: Sequence[Recording], share: float) -> Split:
     typical = median(len(run) for run in runs.values()) if runs else 0
     largest = max(share * len(recordings) / 2, 2 * typical)
     small = [key for key, run in runs.items() if len(run) <= largest]
-    count = min(max(round(share * len(small)), share > 0), len(small), len(runs) - 1)
+    wanted = max(round(share * len(small)), 1) if share > 0 else 0
+    count = min(wanted, len(small), len(runs) - 1)
     chosen = {small[int((index + 0.5) * len(small) / count)] for index in range(count)}
     split = Split([], [])
     for key, run in runs.items():

@@ -1,6 +1,5 @@
 """Download a public rig, check it, and write its folder."""
 
-import csv
 import hashlib
 import math
 import re
@@ -9,17 +8,17 @@ import time
 from collections.abc import Callable
 from http import HTTPStatus
 from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from jaxpump.datasets.catalogue import RIGS, PinnedFile, pinned_files
-from jaxpump.datasets.folders import data_home
+from requests import RequestException, Response, Session
+from requests.adapters import HTTPAdapter, Retry
+from urllib3.exceptions import InvalidHeader
+
+from jaxpump.datasets.catalogue import RIGS, PinnedFile, data_home, pinned_files
 from jaxpump.errors import InputError, JaxpumpError
 from jaxpump.names import listing
 from jaxpump.new_files import new_files, refuse_stranger
-
-if TYPE_CHECKING:
-    from requests import Response, Session
+from jaxpump.spreadsheet import write_table
 
 GITHUB = "https://raw.githubusercontent.com"
 _RETRIES = 2
@@ -54,9 +53,10 @@ def download(
     made, is_labelled = [str(row["file"]) for row in rows], "label" in rows[0]
     base = f"{(mirror or GITHUB).rstrip('/')}/{rig.repository}/{rig.commit}"
     kept = out / ".jaxpump-download"
+    names = [*made, "manifest.csv"] if is_labelled else made
     if is_labelled:
         refuse_stranger(out / "manifest.csv", re.escape(f"{','.join(rows[0])}\n{made[0]},"))
-    with new_files(out, made + ["manifest.csv"] * is_labelled, force=force) as scratch:
+    with new_files(out, names, force=force) as scratch:
         _fetch_all(base, pinned, kept, progress)
         for done, (file, own) in enumerate(zip(pinned, made, strict=True), 1):
             for folder in (scratch, out):
@@ -64,10 +64,7 @@ def download(
             rig.write(kept / file.sha256, scratch / own)
             progress("Converting", done, len(pinned))
         if is_labelled:
-            with (scratch / "manifest.csv").open("w", encoding="utf-8", newline="") as manifest:
-                writer = csv.DictWriter(manifest, rows[0], lineterminator="\n")
-                writer.writeheader()
-                writer.writerows(rows)
+            write_table(scratch / "manifest.csv", rows)
     shutil.rmtree(kept)
     return out
 
@@ -76,9 +73,6 @@ def _fetch_all(
     base: str, pinned: list[PinnedFile], folder: Path, progress: Callable[[str, int, int], None]
 ) -> None:
     """Make sure that `folder` holds each file, under its checksum, which is short on any system."""
-    import requests
-    from requests.adapters import HTTPAdapter, Retry
-
     folder.mkdir(exist_ok=True)
     # A limit on requests is left to `_get`, which says that it is waiting.
     faults = (500, 502, 503, 504)
@@ -89,7 +83,7 @@ def _fetch_all(
         raise_on_status=False,
         respect_retry_after_header=False,
     )
-    with requests.Session() as session:
+    with Session() as session:
         session.mount(base, HTTPAdapter(max_retries=retry))
         for done, file in enumerate(pinned):
             progress("Downloading", done, len(pinned))
@@ -110,10 +104,8 @@ def _is_intact(content: bytes, file: PinnedFile) -> bool:
     return hashlib.sha256(content).hexdigest() == file.sha256
 
 
-def _get(session: "Session", url: str, progress: Callable[[str, int, int], None]) -> bytes:
+def _get(session: Session, url: str, progress: Callable[[str, int, int], None]) -> bytes:
     """The file, after any pauses that the server asks for."""
-    from requests import RequestException
-
     for attempt in range(_WAITS + 1):
         try:
             answer = session.get(url, timeout=_TIMEOUT)
@@ -135,11 +127,8 @@ def _get(session: "Session", url: str, progress: Callable[[str, int, int], None]
     raise _failure(url, status, fix)
 
 
-def _wait_asked(answer: "Response") -> int | None:
+def _wait_asked(answer: Response) -> int | None:
     """Seconds until the next request is welcome; `None` if waiting will not help."""
-    from urllib3 import Retry
-    from urllib3.exceptions import InvalidHeader
-
     try:
         return math.ceil(Retry().parse_retry_after(answer.headers["Retry-After"]))
     except (KeyError, InvalidHeader):
