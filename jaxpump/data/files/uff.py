@@ -17,13 +17,15 @@ from jaxpump.errors import InputError
 _TIME_RESPONSE, _GENERAL, _TIME_AXIS = 1, 0, 17
 _DIRECTIONS = ("", "X", "Y", "Z", "RX", "RY", "RZ")
 _PER_LINE = 6  # Writers may fill the last line with zeros.
-_PADDING = re.compile(rb"( {4}-1|\d[eE][-+]\d+)[ \t]+(?=[\r\n]|\Z)")
+_PADDING = rb"[ \t]+(?=[\r\n]|\Z)"
 
 
 def read(path: Path) -> Iterator[Column]:
     """A column for each, named by its first ID line, with its node and direction as its parent."""
     # The library misses a delimiter that spaces follow, and skips an unfinished dataset.
-    data = _PADDING.sub(rb"\1", path.read_bytes())
+    data = re.sub(rb"( {4}-1)" + _PADDING, rb"\1", path.read_bytes())
+    if b"    58b" not in data:  # Binary samples could spell a padded number by chance.
+        data = re.sub(rb"(\d[eE][-+]\d+)" + _PADDING, rb"\1", data)
     if not data.rstrip().endswith(b"-1"):
         raise InputError("cut short, or not a universal file. Copy or export it again.")
     copy = TemporaryFile([data])
