@@ -25,9 +25,10 @@ class Blend(NamedTuple):
 
     def __call__(self, xp: Any, network_logits: Array, others: Array, domain: int) -> Array:
         """`[n, classes]`. `others` are the discriminants' probabilities, read only if it fuses."""
-        own, share = softmax(xp, self.inverse_temperature * network_logits), self.network_shares
+        own = softmax(xp, self.inverse_temperature * network_logits)
         rest = others if self.fuses else 1 / own.shape[1]
-        return float(share[domain]) * own + float(1 - share[domain]) * rest
+        share = float(self.network_shares[domain])
+        return share * own + (1 - share) * rest
 
 
 class SpeedCheck(NamedTuple):
@@ -73,8 +74,8 @@ class FaultClassifier(NamedTuple):
         """Those of the domain's leading hypothesis, and weights on their logits."""
         discriminants, weights = self.mixture.leading(domain)
         share = self.blend.network_shares[domain]
-        weights = np.append((1 - share) * weights * self.blend.fuses, share)
-        weights[-1] *= self.blend.inverse_temperature
+        rest = 1 - share if self.blend.fuses else 0
+        weights = np.append(rest * weights, share * self.blend.inverse_temperature)
         return (*discriminants, self.network), weights
 
     def probabilities(self, xp: Any, windows: Array, domain: int) -> Array:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxpump.signals.fused import PISTON_ORDERS
-from jaxpump.signals.spectra import Array, welch
+from jaxpump.signals.spectra import Array, power_of_two_below, welch
 
 # A covariance over more points than this would be mostly noise.
 _MOST_POINTS = 256
@@ -48,7 +48,7 @@ class Feature(NamedTuple):
 
 def _mean_and_spectrum(xp: Any, x: Array) -> Array:
     _, points, channels = x.shape
-    frame = min(1 << (points // 2).bit_length() - 1, _MOST_POINTS)
+    frame = min(power_of_two_below(points // 2), _MOST_POINTS)
     rows = xp.transpose(x, (0, 2, 1)).reshape(-1, points)
     power = xp.log(welch(xp, rows, frame)[:, 1:] + 1e-12).reshape(-1, channels, frame // 2)
     return xp.concatenate([x.mean(axis=1, keepdims=True), xp.transpose(power, (0, 2, 1))], 1)

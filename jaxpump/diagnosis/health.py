@@ -157,10 +157,12 @@ class Yardstick(NamedTuple):
         parts = [indicator.read(xp, windows) for indicator in self.indicators]
         values = xp.concatenate(parts, axis=1)
         if rpm is None or not self.follows_speed:
-            rpm = 0 * values[:, 0, 0] + self.usual_rpm
+            rpm = xp.zeros_like(values[:, 0, 0]) + self.usual_rpm
         _, expectation, by_speed, by_regime, limits = self.machine
-        expected, doubt, chosen = expectation.nearest(xp, values, rpm, self.regimes)
-        variance = expectation.within + doubt * by_speed + (by_regime if self.new_regime else 0)
+        expected, kriging_variance, chosen = expectation.nearest(xp, values, rpm, self.regimes)
+        variance = expectation.within + kriging_variance * by_speed
+        if self.new_regime:
+            variance = variance + by_regime
         sizes = [part.shape[1] for part in parts]
         scores = split_points((values - expected) / xp.sqrt(variance), sizes)
         pooled = [each.pool(xp, own) for each, own in zip(self.indicators, scores, strict=True)]
@@ -178,10 +180,8 @@ class Yardstick(NamedTuple):
         factor = xp.exp(xp.abs(found.values[rms] - found.expected[rms]))[:, 0]
         wild = xp.minimum(factor / WILD_LEVEL, found.deviations[:, rms])
         # Only the spectrum's first feature depends on the gain.
-        first, sizes = (
-            self.indicators[spectrum].features[0],
-            xp.abs(found.standard_scores[spectrum]),
-        )
+        first = self.indicators[spectrum].features[0]
+        sizes = xp.abs(found.standard_scores[spectrum])
         share = sizes[:, first.stop - first.start :].mean(axis=1) / (sizes.mean(axis=1) + 1e-6)
         same_shape = 1 / (share * found.deviations[:, spectrum] + 1e-6)
         return deviation, {"unusual level": xp.minimum(wild, same_shape).max(axis=1, keepdims=True)}

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+SIGNIFICANCE = 0.05
+"""How often noise may pass for an alarm's onset, or for a trend."""
 _LEAST_WINDOWS = 2
 # An alarm that ends by itself is a mere knock, unless it lasts this share or this many windows.
 _PASSING_SHARE = 0.05
@@ -18,11 +20,14 @@ def alarm_span(beyond: np.ndarray) -> slice | None:
     lead = total - np.minimum.accumulate(total)
     stop = len(lead) - 1 - int(lead[::-1].argmax())
     start = stop - int(total[stop::-1].argmin())
-    # Strays come at the rate that the other windows show, and a long series has runs of them.
-    stray = (beyond.sum() - beyond[start:stop].sum() + 0.05) / (len(beyond) - (stop - start) + 1)
-    by_chance = np.log(len(beyond) / 0.05) / -np.log(min(stray / (1 - stray + 1e-9), 0.5))
-    passing = min(_PASSING_SHARE * len(beyond), _PASSING_WINDOWS) * (stop < len(beyond))
-    return slice(start, stop) if lead[stop] >= max(_LEAST_WINDOWS, by_chance, passing) else None
+    # Stray alarms come at the rate that the other windows show, and a long series has runs of them.
+    others = np.delete(beyond, slice(start, stop))
+    rate = (others.sum() + SIGNIFICANCE) / (len(others) + 1)
+    odds = min(rate / (1 - rate + 1e-9), 1 / 2)
+    least = max(_LEAST_WINDOWS, np.log(len(beyond) / SIGNIFICANCE) / -np.log(odds))
+    if stop < len(beyond):
+        least = max(least, min(_PASSING_SHARE * len(beyond), _PASSING_WINDOWS))
+    return slice(start, stop) if lead[stop] >= least else None
 
 
 def last_change(alarms: np.ndarray) -> int:

@@ -30,6 +30,6 @@ def kriging(xp: Any, known: np.ndarray, rpm: Array, nugget: float) -> tuple[Arra
     system = np.pad(variogram(np, known) * (1 - np.eye(len(known))), (0, 1), constant_values=1)
     system[-1, -1] = 0
     distances = variogram(xp, rpm)
-    given = xp.concatenate([distances, 0 * distances[:, :1] + 1], axis=1)
+    given = xp.concatenate([distances, xp.zeros_like(distances[:, :1]) + 1], axis=1)
     solution = given @ np.linalg.inv(system).astype(np.float32)
     return solution[:, :-1], (solution * given).sum(axis=1)

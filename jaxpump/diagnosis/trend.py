@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxpump.diagnosis.onset import last_change
+from jaxpump.diagnosis.onset import SIGNIFICANCE, last_change
 from jaxpump.diagnosis.speed import SAME_SPEED
 from jaxpump.names import natural_key
 
@@ -17,7 +17,6 @@ Row = Mapping[str, Any]
 
 # No order of fewer recordings is significant.
 _LEAST_RECORDINGS = 5
-_SIGNIFICANCE = 0.05
 _MOST_POINTS = 200
 # A steadier rise than chance is still no trend unless it amounts to this factor in all.
 _LEAST_CHANGE = 1.2
@@ -111,11 +110,9 @@ def _trend(machine: str, rows: list[Row]) -> Trend:
     trend = Trend(machine, rows, direction, doubling, onset)
     if trend.intermittent and direction != "rising":
         return trend._replace(direction="intermittent")
-    return (
-        trend
-        if np.isfinite(deviations).sum() >= _LEAST_RECORDINGS
-        else trend._replace(direction="")
-    )
+    if np.isfinite(deviations).sum() < _LEAST_RECORDINGS:
+        return trend._replace(direction="")
+    return trend
 
 
 def _size(row: Row, latest: Row) -> float | None:
@@ -149,6 +146,6 @@ def _direction(x: np.ndarray, log_y: np.ndarray) -> str:
     spread = np.sqrt(count * (count - 1) * (2 * count + 5) / 18)
     chance = erfc((abs(np.sign(run * rise).sum()) - 1) / spread / np.sqrt(2))
     change = _median_slope(x, log_y) * np.ptp(x)
-    if chance > _SIGNIFICANCE or abs(change) < np.log(_LEAST_CHANGE):
+    if chance > SIGNIFICANCE or abs(change) < np.log(_LEAST_CHANGE):
         return "steady"
     return "rising" if change > 0 else "falling"

@@ -1,6 +1,6 @@
 """From what a model finds in each window to one verdict on the recording."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -60,13 +60,16 @@ def pool_windows(model: "Model", name: str, found: Findings, starts: np.ndarray)
     verdict = model.judge(np, whole)
     reason = next((key for key, failed in verdict.failed.items() if failed[0]), "")
     label = int(probs.argmax())
+    classes: tuple[Any, ...]
     if model.is_health_model:
-        unlike = np.square(deviation or 0)
+        # Any faults from simulation stand between the healthy class and `abnormal`.
+        classes, unlike = (model.classes[0], model.classes[-1]), np.square(deviation or 0)
     else:
+        classes = model.classes
         unlike = np.minimum(scores["unfamiliar"][0, label], np.e) ** _NOVELTY_POWER
     return Diagnosis(
         name=name,
-        label=model.classes[-label if model.is_health_model else label],
+        label=classes[label],
         confidence=float(probs[label]),
         uncertain=bool(reason),
         novelty=float(1 - np.exp(-unlike)),
@@ -90,7 +93,10 @@ def _part_in_alarm(model: "Model", found: Findings) -> slice | None:
         faults = np.delete(found.probs, model.healthy, axis=1).max(axis=1)
         if span := _part(faults > _FAULT_ODDS * found.probs[:, model.healthy]):
             return span
-    if found.deviations is None or not (span := _part(found.deviations > 1)):
+    if found.deviations is None:
+        return None
+    span = _part(found.deviations > 1)
+    if span is None:
         return None
     rest = np.delete(found.deviations, span)
     return span if np.median(found.deviations[span]) > _LEAST_STEP * np.median(rest) else None

@@ -8,10 +8,10 @@ import numpy as np
 from jaxpump.data.conditions import bounds, conditions_of
 from jaxpump.diagnosis.arrays import as_windows
 from jaxpump.diagnosis.domains import Domain
-from jaxpump.diagnosis.health import Health, HealthyMachine
+from jaxpump.diagnosis.health import Health
 from jaxpump.diagnosis.speed import SAME_SPEED
 from jaxpump.fitting.examples import evenly
-from jaxpump.fitting.indicators import Watch, choose_watches
+from jaxpump.fitting.indicators import choose_watches
 from jaxpump.fitting.machine import HeldOut, Reference, fit_machine
 from jaxpump.fitting.task import Task
 from jaxpump.fitting.windows import SMALLEST_HOP, cut_examples
@@ -90,7 +90,7 @@ def fit_health(
     if len(every) > 1 or not names:
         groups.append(together)
     watches = choose_watches(spec, [each.windows for each in _references(together)[0]])
-    fitted = [_fit_machine(group, watches) for group in groups]
+    fitted = [fit_machine(*_references(group), watches) for group in groups]
 
     recorded = {take.domain for take in takes}
     speeds = np.concatenate([take.rpm for take in takes])
@@ -117,12 +117,6 @@ def _usual_rpm(domain: Domain, speeds: np.ndarray) -> float:
     return float(np.mean(stated) if stated and np.isfinite(stated).all() else np.median(speeds))
 
 
-def _fit_machine(
-    takes: Sequence[Take], watches: Sequence[Watch]
-) -> tuple[HealthyMachine, list[HeldOut]]:
-    return fit_machine(*_references(takes), watches)
-
-
 def _references(takes: Sequence[Take]) -> tuple[list[Reference], list[dict[str, str]]]:
     """The windows grouped by regime and speed, and the conditions that tell the regimes apart."""
     counts = [len(take.windows) for take in takes]
@@ -136,7 +130,8 @@ def _references(takes: Sequence[Take]) -> tuple[list[Reference], list[dict[str, 
     machines = {take.conditions.get("machine") for take in takes}
     # A condition that only follows the speed, such as the supply frequency, is no regime.
     if len(pairs) == len(distinct) == len(np.unique(set_points)) and len(machines) == 1:
-        distinct, regime_of, pairs[:, 0] = distinct[:1], 0 * regime_of, 0
+        distinct = distinct[:1]
+        regime_of[:] = pairs[:, 0] = 0
     windows = np.concatenate([take.windows for take in takes])
     domain_of = np.repeat([take.domain for take in takes], counts)
     references = []

@@ -49,7 +49,7 @@ class _Guess(NamedTuple):
 
     held: int
     expected: np.ndarray
-    doubt: float
+    kriging_variance: float
 
 
 def fit_machine(
@@ -71,8 +71,10 @@ def fit_machine(
     def guesses(folds: Sequence[tuple[int, np.ndarray]]) -> Iterator[_Guess]:
         for held, kept in (folds[index] for index in evenly(len(folds), _MOST_FOLDS)):
             others = np.unique(regime_of[kept]).tolist()
-            expected, doubt, _ = expectation(kept).nearest(np, means[[held]], rpm[[held]], others)
-            yield _Guess(held, expected[0], doubt.item())
+            expected, kriging_variance, _ = expectation(kept).nearest(
+                np, means[[held]], rpm[[held]], others
+            )
+            yield _Guess(held, expected[0], kriging_variance.item())
 
     def pooled(index: int, expected: np.ndarray, variance: np.ndarray) -> np.ndarray:
         """The scores of a reference's windows, `[n, indicators, channels]`."""
@@ -83,15 +85,18 @@ def fit_machine(
     at_speeds = list(guesses(list(_speed_folds(regime_of))))
     in_regimes = list(guesses(list(_regime_folds(references))))
     zero = [np.zeros_like(within)]
-    misses = [(means[held] - expected) ** 2 / doubt for held, expected, doubt in at_speeds]
+    misses = [
+        (means[held] - expected) ** 2 / kriging_variance
+        for held, expected, kriging_variance in at_speeds
+    ]
     by_speed = _added_variance(misses or zero, sizes, watches)
     misses = [(means[held] - expected) ** 2 for held, expected, _ in in_regimes]
     by_regime = _added_variance(misses or zero, sizes, watches)
 
     tests = []
     for same_regime, guessed in ((True, at_speeds), (False, in_regimes)):
-        for held, expected, doubt in guessed:
-            variance = within + doubt * by_speed + (0 if same_regime else by_regime)
+        for held, expected, kriging_variance in guessed:
+            variance = within + kriging_variance * by_speed + (0 if same_regime else by_regime)
             tests.append((held, same_regime, np.median(pooled(held, expected, variance), axis=0)))
 
     # As in a prediction interval, few references leave more doubt.

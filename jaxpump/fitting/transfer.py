@@ -86,7 +86,7 @@ def learn_transfer(
         clouds = map(make_cloud, own, [windows] * len(own), gains)
         centred.append([cloud.log_densities(test.labels) for cloud in clouds])
     labels = np.concatenate([each.labels for each in held])
-    prior = np.ones(classes) + classes * (np.arange(classes) == healthy)
+    prior = np.where(np.arange(classes) == healthy, classes + 1, 1)
     return Transfer(
         pooled_weights=weigh(np.concatenate(pooled, axis=1), labels),
         centred_weights=weigh(np.concatenate(centred, axis=1), labels),

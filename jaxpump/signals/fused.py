@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxpump.signals.spectra import Array, hann, squared, transforms, welch
+from jaxpump.signals.spectra import Array, hann, power_of_two_below, squared, transforms, welch
 
 LEAST_POINTS = 256
 PISTON_ORDERS = 3
@@ -167,7 +167,7 @@ def fused_view(
 
 
 def _frame(samples: int) -> int:
-    return min(_LONGEST_FRAME, 1 << (samples // 2).bit_length() - 1)
+    return min(_LONGEST_FRAME, power_of_two_below(samples // 2))
 
 
 def _by_order(xp: Any, x: Array, revolutions: Array, orders: np.ndarray) -> Array:

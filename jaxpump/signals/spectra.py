@@ -29,6 +29,11 @@ def welch(xp: Any, x: Array, frame: int) -> Array:
     return squared(transforms(xp).rfft(centred * hann(frames.shape[2]))).mean(axis=1)
 
 
+def power_of_two_below(count: int) -> int:
+    """The largest that is at most `count`."""
+    return 2 ** (count.bit_length() - 1)
+
+
 def squared(spectrum: Array) -> Array:
     """The power of each complex value."""
     return spectrum.real**2 + spectrum.imag**2

@@ -113,7 +113,7 @@ class WindowSpec:
     def describe_window(self) -> str:
         """The signal behind one decision, in words."""
         if self.by_angle:
-            return f"{self.length:g} revolution{'s' * (self.length != 1)}"
+            return f"{self.length:g} revolution{'' if self.length == 1 else 's'}"
         return f"{self.length:.3g} s"
 
 
@@ -263,13 +263,14 @@ def _fused_points(
     """Half a second, or more for a slow shaft. Without `room` given, recordings hold several."""
     revolution = max((60 * rate / r.rpm for r in recordings if r.rpm and shaft), default=0)
     least = max(ORDER_FRAME_REVS * revolution, _LEAST_SPECTRUM)
-    wanted = max(_FUSED_SECONDS * rate, least, _PULSED_REVS * revolution * (shaft == "pulse"))
+    wanted = max(_FUSED_SECONDS * rate, least, _PULSED_REVS * revolution if shaft == "pulse" else 0)
     room = room or max(shortest / _FUSED_WINDOWS_TO_SPARE, least)
     fits = shortest * (_FIT_MARGIN if shaft == "pulse" else 1)
     # Only three leading bits are kept, since transforms of such lengths are fast. The tenth more
     # makes that a rounding to the nearest.
     points = int(min(1.1 * wanted, room, fits, _MOST_FUSED_POINTS))
-    return points >> (unused := max(points.bit_length() - 3, 0)) << unused
+    step = 2 ** max(points.bit_length() - 3, 0)
+    return points // step * step
 
 
 def _revolutions(recording: Recording) -> float:

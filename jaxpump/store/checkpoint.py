@@ -38,13 +38,14 @@ def save_checkpoint(model: Model, folder: Path) -> None:
 
     The network's `params`, `statistics` and `source_weights` stand at the top of the tree.
     """
-    parts = {name: getattr(model, name) for name in _FITTED}
+    parts: dict[str, Any] = {name: getattr(model, name) for name in _FITTED}
     parts["record"] = model.record._replace(metrics={})
     if model.classifier:
-        scaling, _, *trained = model.classifier.network
-        parts |= zip(("params", "statistics", "source_weights"), trained, strict=True)
         # The config holds the network's layers.
-        parts |= {"classifier": model.classifier._replace(network=None), "scaling": scaling}  # type: ignore[arg-type]
+        network = model.classifier.network
+        parts["classifier"] = parts["classifier"]._replace(network=None)
+        parts |= {"scaling": network.scaling, "params": network.params}
+        parts |= {"statistics": network.statistics, "source_weights": network.head_weights}
     tree: dict[str, Any] = {}
     facts = {
         "classes": list(model.classes),
