@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from jaxpump.estimator import Classifier as Classifier
     from jaxpump.fitting.fit import fit as fit
     from jaxpump.fitting.from_simulation import fit_simulated as fit_simulated
+    from jaxpump.fitting.problem import make_problem as make_problem
     from jaxpump.fitting.split_windows import split_windows as split_windows
     from jaxpump.methods import Method as Method
     from jaxpump.signals import Recording as Recording
@@ -43,6 +44,7 @@ _HOMES = {
     "load_sweep": "sweeps",
     "make_domains": "data.domains",
     "read_dataset": "data",
+    "make_problem": "fitting.problem",
     "split_windows": "fitting.split_windows",
     "sweep": "sweeps",
 }

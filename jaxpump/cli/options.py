@@ -67,7 +67,11 @@ Scale = Annotated[
     str | None, Option(help="window drops each window's level and gain; source keeps them.")
 ]
 SoftLabels = Annotated[
-    str | None, Option(help="simulate, a folder of CFD exports, or a matrix file.")
+    str | None,
+    Option(
+        help="recordings, from the likeness of the sources' classes; smooth, its control; "
+        "simulate; a folder of CFD exports; or a matrix file."
+    ),
 ]
 PumpFile = Annotated[Path | None, Option(help="TOML file of the pump to simulate.")]
 LearnFromTarget = Annotated[

@@ -17,6 +17,7 @@ from jaxpump.fitting.windows import Windowed, window_task
 from jaxpump.models import DENSE_NETWORK, choose_network
 from jaxpump.signals import FUSED
 from jaxpump.train import Config, Data, Hyper, Plan, make_data, make_hyper, make_plan
+from jaxpump.train.config import SOFT_LABELS_FROM_SOURCES
 from jaxpump.train.driver import Progress, silent
 
 
@@ -101,7 +102,8 @@ class Prepared:
 def prepare(task: Task, config: Config, progress: Progress = silent) -> Prepared:
     """Cut the windows, fit and test the discriminants, and adapt them to the unlabelled targets."""
     task = task.learning_from_target(config.learn_from_target, config.healthy)
-    soft_labels, windowed = _soft_labels(task, config), window_task(task, config, progress)
+    windowed = window_task(task, config, progress)
+    soft_labels = _soft_labels(task, config, windowed)
     classes = len(task.classes)
     progress("Discriminants", 0, 1)
     fitted = fit_discriminants(windowed, classes, task.healthy_class(config.healthy))
@@ -196,11 +198,14 @@ def _guessed(judged: Judged) -> Judged:
     return judged._replace(examples=judged.examples.labelled_by(judged.probs))
 
 
-def _soft_labels(task: Task, config: Config) -> Any:
+def _soft_labels(task: Task, config: Config, windowed: Windowed) -> Any:
     if config.soft_labels is None and config.pump is None:
         return None
     # Imported here because most fits never need the simulator.
+    from jaxpump.fitting.class_likeness import soft_labels_from_sources
     from jaxpump.pump.soft_labels import soft_label_source
 
+    if config.soft_labels in SOFT_LABELS_FROM_SOURCES and config.pump is None:
+        return soft_labels_from_sources(config.soft_labels, windowed, task.classes)
     target = [r for group in task.targets.values() for r in group] if task.recordings else None
     return soft_label_source(config.soft_labels, task.classes, target or None, config.pump)

@@ -7,6 +7,7 @@ from jaxpump.losses.kernel import kernel_ladder
 from jaxpump.losses.labels import smoothed_labels, soft_cross_entropy, soft_labels
 from jaxpump.losses.predictions import class_confusion, disagreement
 from jaxpump.losses.ramp import sigmoid_ramp
+from jaxpump.losses.transport import transport_plan
 
 __all__ = [
     "class_confusion",
@@ -24,4 +25,5 @@ __all__ = [
     "smoothed_labels",
     "soft_cross_entropy",
     "soft_labels",
+    "transport_plan",
 ]

@@ -11,17 +11,8 @@ if TYPE_CHECKING:
     from jaxpump.methods.discrepancy import discrepancy_vote as discrepancy_vote
 
 NAMES = (
-    "mssa",
-    "dan",
-    "da-cnn",
-    "sk-mmd",
-    "coral",
-    "dann",
-    "cdan",
-    "mcc",
-    "mfsan",
-    "control",
-    "source-only",
+    *("mssa", "dan", "da-cnn", "sk-mmd", "coral", "dann", "cdan", "mcc", "mfsan", "deepjdot"),
+    *("vrex", "control", "source-only"),
 )
 """The keys of `METHODS`, known without importing JAX."""
 

@@ -1,11 +1,11 @@
-"""Methods whose extractor learns to fool a critic that tells the domains apart."""
+"""A critic that tells the domains apart, and that the extractor learns to fool."""
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
 from jaxpump.losses import domain_cross_entropy, hold, reverse_gradient
-from jaxpump.methods.method import Method, Outputs
+from jaxpump.methods.method import Outputs
 
 # It compiles far quicker than the truncated normal that Linen takes by default.
 _UNIFORM = nn.initializers.lecun_uniform()
@@ -35,10 +35,3 @@ class DomainCritic(nn.Module):
             x = nn.relu(nn.Dense(width, kernel_init=_UNIFORM)(x))
         odds, sources = nn.Dense(1, kernel_init=_UNIFORM)(x), outputs.source_features.shape[1]
         return domain_cross_entropy(odds[:, :sources], odds[:, sources:])
-
-
-# Lambda scales only what reaches the extractor, so the critic learns from the first step.
-DANN = Method("dann", {"domain": DomainCritic()}, {"domain": 1.0}, merge_sources=True)
-CDAN = Method(
-    "cdan", {"domain": DomainCritic(conditional=True)}, {"domain": 1.0}, merge_sources=True
-)

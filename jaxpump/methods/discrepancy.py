@@ -1,4 +1,4 @@
-"""Methods that shorten a distance between the sources' features and the target's."""
+"""Terms that measure a distance from the sources' features to the target's, and their vote."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from functools import partial
 
 import jax
 
-from jaxpump.losses import coral, lmmd, mk_mmd, mmd
+from jaxpump.losses import coral, hold, lmmd, transport_plan
 from jaxpump.methods.method import Method, Outputs
 
 
@@ -21,9 +21,32 @@ def coral_term(outputs: Outputs) -> jax.Array:
     return jax.vmap(coral)(outputs.source_features, outputs.target_features)
 
 
+def transport_term(outputs: Outputs) -> jax.Array:
+    """DeepJDOT (Damodaran et al., 2018): the cost of moving source rows onto the target's.
+
+    A pair costs its features' distance plus the target row's cross-entropy under the source row's
+    label. The plan is entropic, is held constant, and moves no class that the target lacks.
+    """
+    gaps = outputs.source_features[:, :, None] - outputs.target_features[:, None]
+    mismatch = -outputs.source_labels @ jax.nn.log_softmax(outputs.target_logits).mT
+    cost = outputs.settings["feature_weight"] * (gaps**2).mean(axis=-1) + mismatch
+    plans = jax.vmap(transport_plan)(hold(cost), outputs.source_labels @ outputs.target_classes)
+    return (plans * cost).sum(axis=(1, 2))
+
+
 def discrepancy_vote(outputs: Outputs) -> jax.Array:
-    """The MSSA paper's Eq. 15: a head counts for more the smaller its `discrepancy` term."""
-    return jax.nn.softmax(-outputs.term("discrepancy"))
+    """A head counts for more the smaller its `discrepancy`, and the better it fits all sources.
+
+    With a `vote_sharpness` of zero, this is the MSSA paper's Eq. 15.
+    """
+    return _vote(outputs, outputs.term("discrepancy"))
+
+
+def _vote(outputs: Outputs, discrepancies: jax.Array) -> jax.Array:
+    # A head aligns the target with its own labels, however wrong. Only other sources can tell.
+    right = (jax.nn.softmax(outputs.cross_logits) * outputs.source_labels).sum(axis=-1)
+    accuracies = right.mean(axis=(1, 2))
+    return jax.nn.softmax(outputs.settings["vote_sharpness"] * accuracies - discrepancies)
 
 
 def with_discrepancy(
@@ -40,7 +63,7 @@ def with_discrepancy(
 
 
 def _lmmd_vote(outputs: Outputs) -> jax.Array:
-    return jax.nn.softmax(-lmmd_term(outputs))
+    return _vote(outputs, lmmd_term(outputs))
 
 
 @dataclass(frozen=True)
@@ -69,14 +92,3 @@ class DiscrepancyTerm:
 def _per_head(discrepancy: Callable[..., jax.Array], outputs: Outputs) -> jax.Array:
     features = outputs.source_features, outputs.target_features
     return jax.vmap(discrepancy)(*features, outputs.source_labels, outputs.pseudo_labels)
-
-
-MSSA = Method("mssa", {"discrepancy": lmmd_term}, vote=discrepancy_vote)
-# The discrepancy is still measured, so the history shows what it does when left alone.
-CONTROL = replace(MSSA, name="control", weights={"discrepancy": 0.0}, trade_off=0.0)
-DAN = Method("dan", {"discrepancy": lmmd_term}, merge_sources=True)
-DA_CNN = Method(
-    "da-cnn", {"discrepancy": MarginalTerm(mk_mmd)}, merge_sources=True, ramp=False, trade_off=0.5
-)
-SK_MMD = replace(DA_CNN, name="sk-mmd", terms={"discrepancy": MarginalTerm(mmd)})
-CORAL = Method("coral", {"discrepancy": coral_term}, merge_sources=True, ramp=False)

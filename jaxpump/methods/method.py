@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from jaxpump.errors import InputError
 
@@ -39,6 +39,14 @@ class Outputs(NamedTuple):
         settings: The method's settings, as traced scalars.
         key: A random key for this step.
         term: From the name of a term to its value on these outputs, before any sum over heads.
+        step: Steps taken so far.
+        source_domains: Each row's source, one-hot, `[heads, n, sources]`.
+        cross_logits: Each head's logits for all heads' source rows, `[heads, heads, n, classes]`.
+        source_windows: Before any noise, `[heads, n, points, channels]`.
+        target_windows: `[m, points, channels]`. Stand-ins that differ by head lead with `heads`.
+        params: The network's.
+        network: `network(windows, params=None, train=True)` runs it again on windows of either
+            shape, and gives features and logits that lead with `heads`. It updates no statistics.
     """
 
     source_features: jax.Array
@@ -55,6 +63,13 @@ class Outputs(NamedTuple):
     settings: Mapping[str, jax.Array]
     key: jax.Array
     term: Callable[[str], jax.Array]
+    step: jax.Array
+    source_domains: jax.Array
+    cross_logits: jax.Array
+    source_windows: jax.Array
+    target_windows: jax.Array
+    params: dict[str, Any]
+    network: Callable[..., tuple[jax.Array, jax.Array]]
 
 
 Term = Callable[[Outputs], "jax.Array"]
@@ -70,8 +85,9 @@ class Method:
 
     Attributes:
         name: What results call it.
-        terms: Loss terms by name. A Linen module's parameters are trained with the network's.
-            A term called `classification` replaces the cross-entropy.
+        terms: Loss terms by name. A Linen module's parameters are trained with the network's,
+            and its other variables are kept from step to step. A term called `classification`
+            replaces the cross-entropy.
         weights: Fixed weights, in place of lambda, for some of the terms.
         vote: Weighs the heads; evenly by default. The model keeps its value on the whole domains.
         settings: Numbers that the terms read from `Outputs.settings`; sweepable by name.
@@ -80,6 +96,9 @@ class Method:
             features.
         ramp: Raise lambda from zero along the sigmoid ramp.
         trade_off: Lambda's full value.
+        combine: From each term's weighted gradient, by name, to the one that the optimiser gets.
+            By default their sum, which needs only one backward pass.
+        uses_target: If false, nothing of the target shapes the model, and sources stand in for it.
     """
 
     name: str
@@ -91,6 +110,8 @@ class Method:
     branch_features: int | None = None
     ramp: bool = True
     trade_off: float = 1.0
+    combine: Callable[[dict[str, Any]], Any] | None = None
+    uses_target: bool = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str):
@@ -100,6 +121,9 @@ class Method:
                 f"The terms of {self.name} are {self.terms!r}. "
                 "Give a dict from names to functions or Linen modules."
             )
+        for name in ("vote", "combine"):
+            if not (getattr(self, name) is None or callable(getattr(self, name))):
+                raise InputError(f"{name} of {self.name} is no function. Give one, or None.")
         if taken := [name for name in self.terms if name in _TAKEN_NAMES]:
             raise InputError(f"'{taken[0]}' names a column of the history. Rename that term.")
         if strays := [name for name in self.weights if name not in self.term_names]:
@@ -126,4 +150,4 @@ class Method:
     @property
     def adapts(self) -> bool:
         """Whether the target may shape the model at all."""
-        return bool(self.terms) or self.vote is not None
+        return self.uses_target and (bool(self.terms) or self.vote is not None)

@@ -11,6 +11,8 @@ from jaxpump.models.convolution.dispatch import convolve
 from jaxpump.models.forward import VARIANCE_FLOOR, apply_filter_banks, join
 from jaxpump.models.spec import Network
 
+Filtered = tuple[jax.Array, jax.Array | None]
+
 # Linen's default of 0.99 would lag behind a run of a few hundred steps.
 _MOMENTUM = 0.9
 # Share of He's variance. Batch norm restores the scale, and small weights are outgrown sooner.
@@ -35,11 +37,9 @@ class Extractor(nn.Module):
     network: Network
 
     @nn.compact
-    def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
+    def __call__(self, windows: jax.Array | Filtered, train: bool = False) -> jax.Array:
         network = self.network if train else replace(self.network, precision="float32")
-        # An accelerator's rounded products would bury a quiet band under the loud ones.
-        with jax.default_matmul_precision("highest"):
-            x, spectrum = apply_filter_banks(jnp, network, x)
+        x, spectrum = windows if isinstance(windows, tuple) else self.filter(windows)
         layers, channels = [], x.shape[2]
         for i, block in enumerate(network.blocks):
             layers.append(self._layer(f"conv{i}", (block.kernel, channels, block.channels)))
@@ -61,6 +61,13 @@ class Extractor(nn.Module):
         if network.precision == "bfloat16":
             x, kernel = x.astype(jnp.bfloat16), kernel.astype(jnp.bfloat16)
         return nn.relu(x @ kernel + bias)
+
+    @nn.nowrap
+    def filter(self, windows: jax.Array) -> Filtered:
+        """The layers without weights. The module takes the result in place of the windows."""
+        # An accelerator's rounded products would bury a quiet band under the loud ones.
+        with jax.default_matmul_precision("highest"):
+            return apply_filter_banks(jnp, self.network, windows)
 
     def _layer(self, name: str, shape: tuple[int, ...]) -> tuple[jax.Array, jax.Array]:
         """He-initialised kernel and zero bias."""

@@ -108,8 +108,8 @@ def soft_label_source(
         matrix = read_matrix(Path(spec), names)
     else:
         raise InputError(
-            f"{spec} does not exist. Give --soft-labels simulate, a folder of CFD exports "
-            "or a matrix file."
+            f"{spec} does not exist. Give --soft-labels recordings, smooth, simulate, "
+            "a folder of CFD exports or a matrix file."
         )
     return lambda k, mu: matrix.copy()
 

@@ -26,6 +26,7 @@ class Data(NamedTuple):
         voters: Equally many rows of each domain, on which the vote is measured.
         validation: Source windows kept out of training.
         prior: For each class, 1 if the target may hold it and 0 if it is judged not to.
+        filtered: What the network's fixed filter banks make of `windows`, if that is known.
     """
 
     windows: Any
@@ -34,6 +35,7 @@ class Data(NamedTuple):
     voters: Any
     validation: Any
     prior: Any = None
+    filtered: Any = None
 
     @property
     def target_size(self) -> int:
@@ -59,12 +61,14 @@ class Batch(NamedTuple):
         labels: `[sources, n]`.
         target: `[m, points, channels]`, or `None` to align the sources with each other.
         prior: `[classes]`, as in `Data`.
+        filtered: For each array of `Data.filtered`, its rows of the sources and of the target.
     """
 
     sources: jax.Array
     labels: jax.Array
     target: jax.Array | None
     prior: jax.Array | None = None
+    filtered: Any = None
 
 
 def make_data(
@@ -184,7 +188,15 @@ def draw_batch(key: jax.Array, data: Data, size: int) -> Batch:
     domains, slots = data.draws.shape
     marks = (jnp.arange(size) + jax.random.uniform(key, (domains, size), jnp.float32)) / size
     picks = jnp.minimum((marks * slots).astype(jnp.int32), slots - 1)
-    rows = jnp.take_along_axis(data.draws, picks, axis=1, mode="promise_in_bounds")
-    source_rows = rows[: data.sources]
-    target = data.windows[rows[-1]] if data.has_target else None
-    return Batch(data.windows[source_rows], data.labels[source_rows], target, data.prior)
+    return take_batch(data, jnp.take_along_axis(data.draws, picks, 1, mode="promise_in_bounds"))
+
+
+def take_batch(data: Data, rows: jax.Array) -> Batch:
+    """The batch of these `[domains, n]` row numbers."""
+
+    def of_domains(values: jax.Array) -> tuple[jax.Array, jax.Array | None]:
+        return values[rows[: data.sources]], values[rows[-1]] if data.has_target else None
+
+    sources, target = of_domains(data.windows)
+    labels = data.labels[rows[: data.sources]]
+    return Batch(sources, labels, target, data.prior, jax.tree.map(of_domains, data.filtered))

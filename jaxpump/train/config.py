@@ -31,7 +31,7 @@ _CHOICES = {
     "learn_from_target": (None, "healthy", "each"),
     "precision": PRECISIONS,
 }
-_SWITCHES = ("overlap", "align", "balance", "fuse", "rehearse", "target_gradient", "term_gradients")
+SOFT_LABELS_FROM_SOURCES = ("recordings", "smooth")
 _POSITIVE = 1e-12
 # Name: type, lowest and highest value.
 _RANGES: dict[str, tuple[type, float, float]] = {
@@ -52,6 +52,7 @@ _RANGES: dict[str, tuple[type, float, float]] = {
     "noise": (Real, 0, math.inf),
     "soft_k": (Real, _POSITIVE, math.inf),
     "soft_mu": (Real, _POSITIVE, 0.999),
+    "vote_sharpness": (Real, 0, math.inf),
     "seed": (Integral, 0, 2**31 - 1),
 }
 _OPTIONAL = {"window", "epochs", "trade_off"}
@@ -97,8 +98,9 @@ class Config:
         bandwidth: Factor on the built-in kernels' bandwidth.
         dropout: Share of the features dropped before the heads.
         noise: Standard deviation of the noise added to the scaled training windows.
-        soft_labels: `simulate`, a folder of CFD exports, a matrix file, or a matrix whose rows
-            and columns follow the sorted class names.
+        soft_labels: `recordings`, from the likeness of the sources' classes; `smooth`, its control
+            with the same mean confidence; `simulate`; a folder of CFD exports; a matrix file; or a
+            matrix whose rows and columns follow the sorted class names.
         pump: TOML file of the pump to simulate.
         soft_k: How fast the likeness of two waveforms falls with their distance.
         soft_mu: Least confidence of a soft label.
@@ -112,6 +114,9 @@ class Config:
         rehearse: Train the network again with each source standing in for the target, to learn
             its weight and confidence. The discriminants are rehearsed in any case.
         learn_from_target: Use one labelled target recording: of the `healthy` class, or of `each`.
+        share_pseudo_labels: Give every head the mean of all heads' pseudo-labels for the target.
+        vote_sharpness: How much a head's accuracy on all sources counts in `mssa`'s vote. Zero
+            leaves the paper's Eq. 15.
     """
 
     method: Program[str | Method] = "mssa"
@@ -153,6 +158,8 @@ class Config:
     fuse: Windows[bool] = True
     rehearse: Windows[bool] = True
     learn_from_target: Windows[str | None] = None
+    share_pseudo_labels: Traced[bool] = False
+    vote_sharpness: Traced[float] = 10.0
 
     def __post_init__(self) -> None:
         own = {
@@ -165,7 +172,7 @@ class Config:
                 raise InputError(f"Unknown {name} '{getattr(self, name)}'. Use one of {known}.")
         if self.extractor is not None and self.precision != "float32":
             raise InputError("precision is for the built-in networks. Set your extractor's dtype.")
-        for name in _SWITCHES:
+        for name in (each.name for each in fields(self) if isinstance(each.default, bool)):
             if getattr(self, name) not in (True, False):
                 raise InputError(f"{name} is {getattr(self, name)!r}. Give true or false.")
         for name, (kind, low, high) in _RANGES.items():
@@ -265,6 +272,8 @@ _PAPERS: dict[str, Any] = {
     "fuse": False,
     "rehearse": False,
     "noise": 0.0,
+    "share_pseudo_labels": False,
+    "vote_sharpness": 0.0,
 }
 # This paper gives no layers, so the network is chosen to suit the windows.
 _MSSA_PAPER: dict[str, Any] = _PAPERS | {

@@ -2,18 +2,28 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+from jaxpump.errors import InputError
 from jaxpump.train.batches import Data
 from jaxpump.train.config import Config
 from jaxpump.train.history import StepInfo
 from jaxpump.train.padding import pad_data
 from jaxpump.train.plan import Hyper, Plan
 from jaxpump.train.programs import Layout, run_program
-from jaxpump.train.run import Outcome, TrainState, advance, finish, init, is_running
+from jaxpump.train.run import (
+    Outcome,
+    TrainState,
+    advance,
+    finish,
+    init,
+    is_running,
+    with_filters_applied,
+)
 
 CHUNK_STEPS = 100
 
@@ -32,18 +42,23 @@ class Chunk(NamedTuple):
         config: The run's settings, with its seed.
         step: How many steps it has taken.
         history: The columns of `model.record.history`, for the steps since the last call.
+        state: Its `TrainState`.
+        predict: The network's probabilities now, `[n, classes]`, for windows that are scaled as
+            `split_windows` gives them.
     """
 
     config: Config
     step: int
     history: dict[str, np.ndarray]
+    state: TrainState
+    predict: Callable[[Any], np.ndarray]
 
 
 Callback = Callable[[Chunk], bool | None]
 """Called after each chunk of steps. If it returns `True`, the run ends there."""
 
-Watch = Callable[[int, int, StepInfo], bool]
-"""Told a run's place among the hypers, its step and its latest rows. `True` ends that run."""
+Watch = Callable[[int, TrainState, StepInfo, Callable[[Any], np.ndarray]], bool]
+"""Told a run's place among the hypers, its state, latest rows and `predict`. `True` ends it."""
 
 
 def watch_with(callback: Callback | None, configs: Sequence[Config]) -> Watch | None:
@@ -51,9 +66,10 @@ def watch_with(callback: Callback | None, configs: Sequence[Config]) -> Watch | 
     if callback is None:
         return None
 
-    def watch(run: int, step: int, rows: StepInfo) -> bool:
+    def watch(run: int, state: TrainState, rows: StepInfo, predict: Any) -> bool:
+        chunk = Chunk(configs[run], int(state.step), rows.columns(), state, predict)
         # A logger may well return something, such as a count of characters, and mean nothing.
-        answer = np.asarray(callback(Chunk(configs[run], step, rows.columns())))
+        answer = np.asarray(callback(chunk))
         return answer.dtype == bool and bool(answer)
 
     return watch
@@ -103,7 +119,8 @@ class Driver:
         self._layout = Layout(tuple(devices), width, isinstance(data, Data) or width == 1)
         self._given = [data] if isinstance(data, Data) else list(data)
         leading = self._shape[:1] if self._layout.shared_data else self._shape
-        self._data = self._stack(pad_data(self._given, sized_for), leading)
+        padded = [with_filters_applied(plan, each) for each in pad_data(self._given, sized_for)]
+        self._data = self._stack(padded, leading)
         # Without the validation windows, whose number varies, `fit` and `sweep` share a program.
         self._training = self._data._replace(validation=None)
 
@@ -128,8 +145,8 @@ class Driver:
         stacked = (states, history, self._call(finish, states, self._data))
         runs = self._unstack(stacked, len(hypers))
         return [
-            Run(state, _first(state.step, rows), _unpadded(outcome, *_sizes(self._given[index])))
-            for (state, rows, outcome), index in zip(runs, self._data_of(len(runs)), strict=True)
+            Run(state, _first(state.step, rows), _unpadded(outcome, *_sizes(self._data_of(run))))
+            for run, (state, rows, outcome) in enumerate(runs)
         ]
 
     def score(
@@ -162,18 +179,19 @@ class Driver:
             before = np.ravel(states.step)
             states, info = self._call(_advance, states, hyper, self._training)
             if watch is not None:
-                for run, (step, rows) in enumerate(self._unstack((states.step, info), len(hypers))):
-                    taken = step - before[run]
-                    if taken and watch(run, int(step), _first(taken, rows)):
-                        hypers[run] = hypers[run]._replace(stop_at=step)
+                for run, (state, rows) in enumerate(self._unstack((states, info), len(hypers))):
+                    taken = state.step - before[run]
+                    predict = partial(_predict, self._plan, state, self._data_of(run))
+                    if taken and watch(run, state, _first(taken, rows), predict):
+                        hypers[run] = hypers[run]._replace(stop_at=state.step)
                 hyper = self._stack_hypers(hypers)
             yield states, info
 
     def _call(self, single: Callable[..., Any], *arguments: Any) -> Any:
         return run_program(single, self._plan, self._layout, *arguments)
 
-    def _data_of(self, runs: int) -> Sequence[int]:
-        return range(runs) if len(self._given) > 1 else [0] * runs
+    def _data_of(self, run: int) -> Data:
+        return self._given[run % len(self._given)]
 
     def _stack_hypers(self, hypers: Sequence[Hyper]) -> Hyper:
         idle = [hypers[0]._replace(stop_at=np.int32(0))] * (self.capacity - len(hypers))
@@ -225,6 +243,16 @@ def _init(plan: Plan, hyper: Hyper, _data: None) -> TrainState:
 
 def _advance(plan: Plan, state: TrainState, hyper: Hyper, data: Data) -> Any:
     return advance(plan, state, hyper, data, CHUNK_STEPS)
+
+
+def _predict(plan: Plan, state: TrainState, data: Data, windows: Any) -> np.ndarray:
+    if np.shape(windows)[1:] != plan.window_shape:
+        raise InputError(
+            f"The windows have shape {np.shape(windows)}, and the network reads "
+            f"{plan.window_shape}. Give them as split_windows does."
+        )
+    scored = data._replace(validation=np.asarray(windows, np.float32))
+    return np.asarray(finish(plan, state, scored).validation_probs)
 
 
 @dataclass(frozen=True)

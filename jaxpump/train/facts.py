@@ -43,6 +43,7 @@ def config_facts(config: Config) -> dict[str, Any]:
             "terms": list(method.terms),
             "weights": _floats(method.weights),
             "vote": method.vote is not None,
+            "combine": method.combine is not None,
             "settings": _floats(method.settings),
         }
     return facts | {"network": config.network and network_to_json(config.network)}
@@ -62,6 +63,7 @@ def config_from_facts(facts: dict[str, Any], extractor: Any = None) -> Config:
         code: dict[str, Any] = {
             "terms": dict.fromkeys(method["terms"], missing),
             "vote": missing if method["vote"] else None,
+            "combine": missing if method.get("combine") else None,
         }
         settings["method"] = Method(**method | code)
     return Config(**settings)

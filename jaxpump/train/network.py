@@ -11,13 +11,12 @@ from flax.core import DenyList, FrozenDict
 from flax.errors import FlaxError
 
 from jaxpump.errors import InputError
-from jaxpump.models import Heads
 
 Params = dict[str, Any]
 """Linen parameters of the `extractor` and `heads`, and of any `branches` and `terms`."""
 
 Statistics = dict[str, Any]
-"""The extractor's other Linen collections, such as `batch_stats`."""
+"""A module's other Linen collections, such as `batch_stats`."""
 
 
 def hashable(value: Any) -> Any:
@@ -66,37 +65,42 @@ def extract(
 
 
 def extract_in_training(
-    extractor: nn.Module, params: Any, statistics: Statistics, windows: jax.Array, key: jax.Array
+    extractor: nn.Module, params: Any, statistics: Statistics, windows: Any, key: jax.Array
 ) -> tuple[jax.Array, Statistics]:
     """Features `[n, d]` of a training batch, and the statistics after it."""
-    features, updated = extractor.apply(
-        {"params": params, **statistics},
-        windows,
+    return apply_with_state(
+        extractor, params, statistics, key, windows, **_mode(extractor, train=True)
+    )
+
+
+def apply_with_state(
+    module: nn.Module, params: Any, state: Statistics, key: jax.Array, *inputs: Any, **options: Any
+) -> tuple[jax.Array, Statistics]:
+    """A module's result, and all its variables but the parameters after that."""
+    result, updated = module.apply(
+        {"params": params, **state},
+        *inputs,
         rngs={"dropout": key},
         mutable=DenyList(["params", "intermediates"]),
-        **_mode(extractor, train=True),
+        **options,
     )
-    return features, dict(updated)
+    return result, dict(updated)
 
 
-def branch(params: Params, features: jax.Array) -> jax.Array:
-    """What each head reads of `[heads, n, d]` features: its branch's output, if it has one."""
-    return nn.relu(_dense(params["branches"], features)) if "branches" in params else features
+def apply_heads(params: Params, features: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """What each head reads, which is its branch's output if it has one, and its logits.
 
-
-def head_logits(params: Params, features: jax.Array) -> jax.Array:
-    """`[heads, n, classes]` from the output of `branch`."""
-    return _dense(params["heads"], features)
-
-
-def for_each_head(params: Params, features: jax.Array) -> jax.Array:
-    """`[n, d]` features repeated as `[heads, n, d]`."""
-    return jnp.broadcast_to(features, (len(params["heads"]["bias"]), *features.shape))
+    `features` are `[heads, n, d]`, or `[n, d]` for all heads alike. Both results lead with `heads`.
+    """
+    read = jnp.broadcast_to(features, (len(params["heads"]["bias"]), *features.shape[-2:]))
+    if "branches" in params:
+        read = nn.relu(dense(params["branches"], read))
+    return read, dense(params["heads"], read)
 
 
 def head_probs(params: Params, features: jax.Array) -> jax.Array:
     """Every head's class probabilities for `[n, d]` features, as `[heads, n, classes]`."""
-    return jax.nn.softmax(head_logits(params, branch(params, for_each_head(params, features))))
+    return jax.nn.softmax(apply_heads(params, features)[1])
 
 
 def vote(weights: jax.Array, probs: jax.Array) -> jax.Array:
@@ -104,8 +108,9 @@ def vote(weights: jax.Array, probs: jax.Array) -> jax.Array:
     return (weights[:, None, None] * probs).sum(axis=0)
 
 
-def _dense(layer: Any, features: jax.Array) -> jax.Array:
-    return jnp.asarray(Heads(*layer["bias"].shape).apply({"params": layer}, features))
+def dense(layer: Any, features: jax.Array) -> jax.Array:
+    """A layer of `Heads` on `[heads, n, d]` features."""
+    return features @ layer["kernel"] + layer["bias"][:, None]
 
 
 def _mode(extractor: nn.Module, *, train: bool) -> dict[str, Any]:

@@ -1,8 +1,8 @@
 """The training loss, term by term."""
 
-from collections.abc import Mapping
-from functools import partial
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from functools import partial, wraps
+from typing import Any, NamedTuple, TypeVar, cast
 
 import flax.linen as nn
 import jax
@@ -14,26 +14,31 @@ from jaxpump.errors import InputError
 from jaxpump.losses import hold, sigmoid_ramp, soft_cross_entropy
 from jaxpump.methods import Method, Outputs
 from jaxpump.train.batches import Batch
-from jaxpump.train.network import (
-    Params,
-    Statistics,
-    branch,
-    extract_in_training,
-    for_each_head,
-    head_logits,
-)
+from jaxpump.train.network import Params, Statistics, apply_with_state, dense, extract_in_training
+from jaxpump.train.outputs import end_to_end, make_outputs, pair_rows
 from jaxpump.train.plan import Hyper, Plan
 
-# Keeps pseudo-labels defined where a head is sure of a class that the target lacks.
-_LEAST_PRIOR = 1e-3
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 class Readings(NamedTuple):
     """What the forward pass gives besides the loss."""
 
     statistics: Statistics
+    term_states: dict[str, Statistics]
     source_weights: jax.Array
     feature_spread: jax.Array
+
+
+def in_float32(function: _Function) -> _Function:
+    """Keep products in float32. A TPU would round their operands to bfloat16, and a GPU to TF32."""
+
+    @wraps(function)
+    def exact(*arguments: Any, **options: Any) -> Any:
+        with jax.default_matmul_precision("highest"):
+            return function(*arguments, **options)
+
+    return cast(_Function, exact)
 
 
 def step_keys(hyper: Hyper, step: ArrayLike) -> jax.Array:
@@ -60,120 +65,72 @@ def loss_terms(
     batch: Batch,
     step: ArrayLike = 0,
     statistics: Statistics | None = None,
+    term_states: Mapping[str, Statistics] | None = None,
 ) -> dict[str, jax.Array]:
     """`classification` and the method's own terms, unweighted and each summed over the heads.
 
     `jax.jacrev` over `params` gives each term's gradient. `statistics` matter only to an
-    extractor that reads them while it trains, which batch norm does not.
+    extractor that reads them while it trains, which batch norm does not. Without `term_states`,
+    a term starts afresh.
     """
-    return forward(plan, params, statistics or {}, hyper, batch, step)[0]
+    return forward(plan, params, statistics or {}, term_states or {}, hyper, batch, step)[0]
 
 
+@in_float32
 def forward(
-    plan: Plan, params: Params, statistics: Statistics, hyper: Hyper, batch: Batch, step: ArrayLike
+    plan: Plan,
+    params: Params,
+    statistics: Statistics,
+    term_states: Mapping[str, Statistics],
+    hyper: Hyper,
+    batch: Batch,
+    step: ArrayLike,
 ) -> tuple[dict[str, jax.Array], Readings]:
     """`loss_terms`, and the readings that come with the same pass."""
-    method, stand_in_labels = plan.method, None
-    if method.merge_sources and len(batch.sources) > 1:
-        batch, stand_in_labels = _merge_sources(batch, step)
-    heads, size = batch.labels.shape
-    _, noise_key, dropout_key, extractor_key, terms_key = step_keys(hyper, step)
-    windows = batch.sources.reshape(heads * size, *batch.sources.shape[2:])
-    if method.adapts and batch.target is not None:
-        windows = jnp.concatenate([windows, batch.target])
-    if plan.adds_noise:
-        windows += hyper.noise * unit_noise(noise_key, windows)
-    features, statistics = extract_in_training(
-        plan.extractor, params["extractor"], statistics, windows, extractor_key
-    )
-    sources, target = features[: heads * size].reshape(heads, size, -1), features[heads * size :]
-    outputs = make_outputs(
-        method, params, sources, batch.labels, target, batch.prior, hyper.settings, stand_in_labels
-    )
-    changes: dict[str, Any] = {
-        "soft_labels": jnp.asarray(hyper.soft_labels)[batch.labels],
-        "trade_off": trade_off(plan, hyper, step),
-        "key": terms_key,
-    }
-    if plan.drops:
-        read = outputs.source_features
-        keep = jax.random.uniform(dropout_key, read.shape, jnp.float32) >= hyper.dropout
-        dropped = jnp.where(keep, read / (1 - hyper.dropout), 0)
-        changes["source_logits"] = head_logits(params, dropped)
-    if not plan.target_gradient:
-        changes["pseudo_labels"] = hold(outputs.pseudo_labels)
-    outputs = _with_terms(method, params, outputs._replace(**changes))
-
-    values = {name: outputs.term(name) for name in method.term_names}
+    outputs, statistics, spread = training_outputs(plan, params, statistics, hyper, batch, step)
+    values, states = {}, {}
+    for name in plan.method.term_names:
+        values[name], state = _term(plan.method, params, term_states, outputs, name)
+        if state:
+            states[name] = state
     # The compiler would not notice that a vote repeats the work of a term.
-    weights = source_weights(method, outputs._replace(term=partial(_look_up, values)))
+    weights = source_weights(plan.method, outputs._replace(term=partial(_look_up, values)))
     terms = {name: value.sum() for name, value in values.items()}
-    return terms, Readings(statistics, weights, sources.var(axis=1).mean())
+    return terms, Readings(statistics, states, weights, spread)
 
 
-def _merge_sources(batch: Batch, step: ArrayLike) -> tuple[Batch, jax.Array | None]:
-    """A batch for one head, and the labels of the source that stands in for a missing target."""
-    sources, size = batch.labels.shape
-    rows = jnp.arange(size)
-    # Rows are in class order, so the turns move on with each step.
-    origins = (rows + step) % sources
-    windows, labels = jnp.asarray(batch.sources), jnp.asarray(batch.labels)
-    chosen = origins[None], rows[None]
-    merged = batch._replace(sources=windows[chosen], labels=labels[chosen])
-    if batch.target is not None:
-        return merged, None
-    return merged._replace(target=windows[origins[0]]), labels[origins[0]]
-
-
-def make_outputs(
-    method: Method,
-    params: Params,
-    sources: jax.Array,
-    labels: jax.Array,
-    target: jax.Array,
-    prior: jax.Array | None,
-    settings: Mapping[str, Any],
-    stand_in_labels: jax.Array | None = None,
-) -> Outputs:
-    """What terms and votes read, without the randomness and the schedule of a training step.
-
-    Args:
-        sources: Features, `[heads, n, d]`.
-        labels: Class indices, `[heads, n]`.
-        target: Features, `[m, d]`, where `m` is 0 without a target.
-        prior: As in `Data`.
-        stand_in_labels: `[m]`, if `target` is really a source.
-    """
-    classes = params["heads"]["bias"].shape[1]
-    one_hot = jax.nn.one_hot(labels, classes, dtype=sources.dtype)
-    paired = for_each_head(params, target) if len(target) else jnp.roll(sources, 1, axis=0)
-    source_features, target_features = branch(params, sources), branch(params, paired)
-    target_logits = head_logits(params, target_features)
-    pseudo_labels = target_probs = jax.nn.softmax(target_logits)
-    if not len(target):
-        pseudo_labels = jnp.roll(one_hot, 1, axis=0)
-    elif stand_in_labels is not None:
-        pseudo_labels = jax.nn.one_hot(stand_in_labels[None], classes, dtype=sources.dtype)
-    elif prior is not None:
-        pseudo_labels = target_probs * (prior + _LEAST_PRIOR)
-        pseudo_labels /= pseudo_labels.sum(axis=-1, keepdims=True)
-    outputs = Outputs(
-        source_features=source_features,
-        source_logits=head_logits(params, source_features),
-        source_labels=one_hot,
-        soft_labels=one_hot,
-        target_features=target_features,
-        target_logits=target_logits,
-        target_probs=target_probs,
-        pseudo_labels=pseudo_labels,
-        target_classes=jnp.ones(classes, sources.dtype) if prior is None else prior,
-        has_target=len(target) > 0 and stand_in_labels is None,
-        trade_off=jnp.ones((), sources.dtype),
-        settings=settings,
-        key=jax.random.key(0),
-        term=NotImplemented,
+def training_outputs(
+    plan: Plan, params: Params, statistics: Statistics, hyper: Hyper, batch: Batch, step: ArrayLike
+) -> tuple[Outputs, Statistics, jax.Array]:
+    """A step's outputs, the statistics after it, and the variance of the sources' features."""
+    _, noise_key, dropout_key, extractor_key, terms_key = step_keys(hyper, step)
+    paired = partial(pair_rows, plan.method, step)
+    inputs: Any = end_to_end(*paired(batch.sources, batch.target))
+    if plan.adds_noise:
+        inputs += hyper.noise * unit_noise(noise_key, inputs)
+    elif batch.filtered is not None:
+        inputs = tuple(pair and end_to_end(*paired(*pair)) for pair in batch.filtered)
+    features, updated = extract_in_training(
+        plan.extractor, params["extractor"], statistics, inputs, extractor_key
     )
-    return _with_terms(method, params, outputs)
+    outputs = make_outputs(
+        plan, params, statistics, batch, features, hyper.settings, step, terms_key
+    )
+    read, logits, pseudo = outputs.source_features, outputs.source_logits, outputs.pseudo_labels
+    if plan.drops:
+        keep = jax.random.uniform(dropout_key, read.shape, jnp.float32) >= hyper.dropout
+        logits = dense(params["heads"], jnp.where(keep, read / (1 - hyper.dropout), 0))
+    if outputs.has_target:
+        pseudo = jnp.where(hyper.share_pseudo_labels, pseudo.mean(axis=0), pseudo)
+    labels, _ = paired(batch.labels, None)
+    outputs = outputs._replace(
+        source_logits=logits,
+        soft_labels=jnp.asarray(hyper.soft_labels)[labels],
+        pseudo_labels=pseudo if plan.target_gradient else hold(pseudo),
+        trade_off=trade_off(plan, hyper, step),
+    )
+    spread = features[: labels.size].reshape(*labels.shape, -1).var(axis=1).mean()
+    return outputs, updated, spread
 
 
 def source_weights(method: Method, outputs: Outputs) -> jax.Array:
@@ -189,20 +146,28 @@ def source_weights(method: Method, outputs: Outputs) -> jax.Array:
     return weights / weights.sum()
 
 
-def _with_terms(method: Method, params: Params, outputs: Outputs) -> Outputs:
-    return outputs._replace(term=partial(_term, method, params, outputs))
+def with_terms(
+    method: Method, params: Params, states: Mapping[str, Statistics], outputs: Outputs
+) -> Outputs:
+    """`outputs` with its `term`, which leaves the `states` as they are."""
+    return outputs._replace(term=lambda name: _term(method, params, states, outputs, name)[0])
 
 
-def _term(method: Method, params: Params, outputs: Outputs, name: str) -> jax.Array:
+def _term(
+    method: Method, params: Params, states: Mapping[str, Statistics], outputs: Outputs, name: str
+) -> tuple[jax.Array, Statistics]:
     term: Any = _look_up({"classification": _cross_entropy, **method.terms}, name)
+    outputs, state = with_terms(method, params, states, outputs), states.get(name, {})
     if isinstance(term, nn.Module):
-        term = partial(term.apply, {"params": params["terms"][name]}, rngs={"dropout": outputs.key})
-    value = jnp.asarray(term(_with_terms(method, params, outputs)))
+        value, state = apply_with_state(term, params["terms"][name], state, outputs.key, outputs)
+    else:
+        value = term(outputs)
+    value = jnp.asarray(value)
     if value.shape not in ((), outputs.source_features.shape[:1]):
         raise InputError(
             f"The term '{name}' has shape {value.shape}. Return a scalar, or one value a head."
         )
-    return value.astype(jnp.promote_types(value.dtype, outputs.source_logits.dtype))
+    return value.astype(jnp.promote_types(value.dtype, outputs.source_logits.dtype)), state
 
 
 def _look_up(terms: Mapping[str, Any], name: str) -> Any:

@@ -22,6 +22,7 @@ class Plan:
 
     extractor: nn.Module
     heads: Heads
+    sources: int
     window_shape: tuple[int, ...]
     batch_size: int
     optimizer: Any
@@ -60,6 +61,7 @@ class Hyper(NamedTuple):
     settings: dict[str, ArrayLike]
     stop_at: ArrayLike = np.int32(np.iinfo(np.int32).max)
     class_ranks: ArrayLike | None = None
+    share_pseudo_labels: ArrayLike = np.False_
 
 
 def make_plan(config: Config, data: Data) -> Plan:
@@ -67,6 +69,7 @@ def make_plan(config: Config, data: Data) -> Plan:
     return Plan(
         extractor=config.extractor or _built_in_extractor(config, data),
         heads=Heads(1 if config.row.merge_sources else data.sources, _class_count(data)),
+        sources=data.sources,
         window_shape=data.windows.shape[1:],
         batch_size=config.batch_size,
         optimizer=config.optimizer,
@@ -86,6 +89,7 @@ def make_hyper(config: Config, data: Data, soft_labels: ArrayLike | None = None)
         steps = config.epochs * math.ceil(largest / config.batch_size)
     if soft_labels is None:
         soft_labels = _soft_labels(config, _class_count(data))
+    settings = {"vote_sharpness": config.vote_sharpness, **config.row.settings}
     return Hyper(
         seed=np.int32(config.seed),
         steps=np.int32(steps),
@@ -98,8 +102,9 @@ def make_hyper(config: Config, data: Data, soft_labels: ArrayLike | None = None)
         dropout=np.float32(config.dropout),
         noise=np.float32(config.noise),
         soft_labels=np.asarray(soft_labels, np.float32),
-        settings={name: np.float32(value) for name, value in config.row.settings.items()},
+        settings={name: np.float32(value) for name, value in settings.items()},
         class_ranks=np.argsort(classes_as_they_appear(np.asarray(data.labels))).astype(np.int32),
+        share_pseudo_labels=np.bool_(config.share_pseudo_labels),
     )
 
 
@@ -123,7 +128,7 @@ def _soft_labels(config: Config, classes: int) -> np.ndarray:
     if np.shape(config.soft_labels) != (classes, classes):
         raise InputError(
             f"soft_labels is {config.soft_labels!r}, and the data has {classes} unnamed classes. "
-            f"Give a matrix of {classes} by {classes}."
+            f"Give a matrix of {classes} by {classes}, or start from jaxpump.make_problem."
         )
     return np.array(config.soft_labels)
 

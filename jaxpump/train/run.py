@@ -1,5 +1,6 @@
 """One training run as pure functions: `init`, `step`, `advance` and `finish`."""
 
+from collections.abc import Callable
 from enum import IntEnum
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,20 +10,24 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from jaxpump.models import Heads
-from jaxpump.train.batches import Batch, Data, draw_batch
+from jaxpump.errors import InputError
+from jaxpump.models import Extractor, Heads
+from jaxpump.train.batches import Batch, Data, draw_batch, take_batch
 from jaxpump.train.history import StepInfo, compare_gradients
 from jaxpump.train.network import Params, Statistics, extract, head_probs, init_extractor, vote
 from jaxpump.train.objective import (
     Readings,
     forward,
-    make_outputs,
+    in_float32,
     source_weights,
     step_keys,
     term_weights,
     trade_off,
+    training_outputs,
+    with_terms,
 )
 from jaxpump.train.optimizer import make_optimizer
+from jaxpump.train.outputs import end_to_end, make_outputs, pair_rows
 from jaxpump.train.plan import Hyper, Plan
 
 # Cross-entropy starts near log(classes); no sound run comes anywhere near this.
@@ -52,6 +57,7 @@ class TrainState(NamedTuple):
         step: Steps taken.
         flat_steps: Steps in a row in which all windows had the same features.
         status: A `Status`.
+        term_states: What each term that is a module keeps by itself.
     """
 
     params: Params
@@ -62,6 +68,7 @@ class TrainState(NamedTuple):
     step: jax.Array
     flat_steps: jax.Array
     status: jax.Array
+    term_states: dict[str, Statistics] = {}  # noqa: RUF012
 
 
 class Outcome(NamedTuple):
@@ -89,26 +96,35 @@ def init(plan: Plan, hyper: Hyper) -> TrainState:
     params["heads"] = plan.heads.init(heads_key, read)["params"]
     if hyper.class_ranks is not None:
         params["heads"] = jax.tree.map(lambda a: a[..., hyper.class_ranks], params["heads"])
+    states = {}
     modules = {n: term for n, term in plan.method.terms.items() if isinstance(term, nn.Module)}
     if modules:
-        labels = jnp.zeros(sources.shape[:2], jnp.int32)
-        outputs = make_outputs(plan.method, params, sources, labels, features, None, hyper.settings)
+        outputs = training_outputs(plan, params, statistics, hyper, _blank_batch(plan), 0)[0]
         params["terms"] = {}
         for name, key in zip(modules, jax.random.split(terms_key, len(modules)), strict=True):
-            params["terms"][name] = modules[name].init(key, outputs).get("params", {})
+            variables = dict(modules[name].init(key, with_terms(plan.method, params, {}, outputs)))
+            params["terms"][name] = variables.pop("params", {})
+            if variables:
+                states[name] = variables
     zero, loss = jnp.zeros((), jnp.int32), jnp.zeros((), jnp.float32)
     optimizer = make_optimizer(plan, hyper, zero).init(params)
-    return TrainState(params, statistics, optimizer, hyper.settings, loss, zero, zero, zero)
+    return TrainState(params, statistics, optimizer, hyper.settings, loss, zero, zero, zero, states)
+
+
+def _blank_batch(plan: Plan) -> Batch:
+    windows = jnp.zeros((plan.sources, plan.batch_size, *plan.window_shape), jnp.float32)
+    return Batch(windows, jnp.indices(windows.shape[:2])[1] % plan.heads.classes, windows[0])
 
 
 @partial(jax.jit, static_argnums=0)
+@in_float32
 def step(plan: Plan, state: TrainState, hyper: Hyper, batch: Batch) -> tuple[TrainState, StepInfo]:
     """One update on `batch`."""
     lambda_now = trade_off(plan, hyper, state.step)
     weights = term_weights(plan.method, lambda_now)
 
     def terms_of(params: Params) -> tuple[dict[str, jax.Array], Readings]:
-        return forward(plan, params, state.statistics, hyper, batch, state.step)
+        return forward(plan, params, state.statistics, state.term_states, hyper, batch, state.step)
 
     def total(terms: dict[str, jax.Array]) -> Any:
         return sum(weight * terms[name] for name, weight in weights.items())
@@ -119,7 +135,13 @@ def step(plan: Plan, state: TrainState, hyper: Hyper, batch: Batch) -> tuple[Tra
         cotangent = {name: jnp.asarray(weights.get(name, 0), t.dtype) for name, t in terms.items()}
         return pull_back(cotangent)[0]
 
-    loss, gradient = total(terms), gradient_of(weights)
+    loss = total(terms)
+    if plan.method.combine is None:
+        gradient = gradient_of(weights)
+    else:
+        gradient = plan.method.combine({n: gradient_of({n: w}) for n, w in weights.items()})
+        if len({jax.tree.structure(tree) for tree in (gradient, state.params)}) > 1:
+            raise InputError("combine must return one gradient, in the form of each that it gets.")
     # The keywords are those that Optax's line searches and plateau schedules ask for.
     updates, optimizer = make_optimizer(plan, hyper, state.step).update(
         gradient,
@@ -143,6 +165,7 @@ def step(plan: Plan, state: TrainState, hyper: Hyper, batch: Batch) -> tuple[Tra
             diverged=~(jnp.isfinite(loss) & (terms["classification"] < _RUNAWAY_LOSS)),
             collapsed=flat_steps >= _COLLAPSE_STEPS,
         ),
+        term_states=readings.term_states,
     )
     by_term = {name: gradient_of({name: 1}) for name in weights if plan.term_gradients}
     info = StepInfo(loss, terms, lambda_now, readings.source_weights, *compare_gradients(by_term))
@@ -179,22 +202,22 @@ def is_running(step: Any, status: Any, hyper: Hyper) -> Any:
 
 
 @partial(jax.jit, static_argnums=0)
+@in_float32
 def finish(plan: Plan, state: TrainState, data: Data) -> Outcome:
     """Weigh the sources on whole sets, and predict the target and validation windows."""
-    features = _all_features(plan, state, jnp.concatenate([data.windows, data.validation]))
-    source_rows = data.voters[: data.sources].reshape(plan.heads.heads, -1)
-    target_rows = data.voters[data.sources :].ravel()
-    outputs = make_outputs(
-        plan.method,
-        state.params,
-        features[source_rows],
-        data.labels[source_rows],
-        features[target_rows],
-        data.prior,
-        state.settings,
+    method, params, statistics = plan.method, state.params, state.statistics
+    features = _by_parts(
+        partial(extract, plan.extractor, params["extractor"], statistics),
+        jnp.concatenate([data.windows, data.validation]),
     )
-    weights = source_weights(plan.method, outputs)
-    voted = vote(weights, head_probs(state.params, features))
+    target_rows = data.voters[-1] if data.has_target else None
+    rows = end_to_end(*pair_rows(method, state.step, data.voters[: data.sources], target_rows))
+    voters, key = take_batch(data, data.voters), jax.random.key(0)
+    outputs = make_outputs(
+        plan, params, statistics, voters, features[rows], state.settings, state.step, key
+    )
+    weights = source_weights(method, with_terms(method, params, state.term_states, outputs))
+    voted = vote(weights, head_probs(params, features))
     labelled, trained = len(data.labels), len(data.windows)
     status = _status(
         state.status,
@@ -210,11 +233,23 @@ def _status(earlier: jax.Array, *, diverged: jax.Array, collapsed: jax.Array) ->
     return jnp.where(earlier == Status.OK, now, earlier).astype(earlier.dtype)
 
 
-def _all_features(plan: Plan, state: TrainState, windows: jax.Array) -> jax.Array:
-    """Extract a few windows at a time, so that activations stay small."""
+def with_filters_applied(plan: Plan, data: Data) -> Data:
+    """`data` with the output of any fixed filter banks, so that no step has to apply them."""
+    extractor = plan.extractor
+    if type(extractor) is not Extractor or plan.adds_noise:
+        return data
+    if not (extractor.network.envelope or extractor.network.spectrum):
+        return data
+    return data._replace(filtered=_filter(extractor, data.windows))
+
+
+@partial(jax.jit, static_argnums=0)
+def _filter(extractor: Extractor, windows: jax.Array) -> Any:
+    return _by_parts(extractor.filter, windows)
+
+
+def _by_parts(function: Callable[[jax.Array], Any], windows: jax.Array) -> Any:
+    """Apply `function` to a few windows at a time, so that activations stay small."""
     padded = jnp.pad(windows, ((0, -len(windows) % _WINDOWS_AT_ONCE), (0, 0), (0, 0)))
-    features = jax.lax.map(
-        partial(extract, plan.extractor, state.params["extractor"], state.statistics),
-        padded.reshape(-1, _WINDOWS_AT_ONCE, *windows.shape[1:]),
-    )
-    return features.reshape(len(padded), -1)[: len(windows)]
+    parts = jax.lax.map(function, padded.reshape(-1, _WINDOWS_AT_ONCE, *windows.shape[1:]))
+    return jax.tree.map(lambda part: jax.lax.collapse(part, 0, 2)[: len(windows)], parts)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from jaxpump.errors import InputError
-from jaxpump.methods import NAMES
+from jaxpump.methods import NAMES, Method
 from jaxpump.train.config import Config
 
 _WITH_KERNELS = ("mssa", "dan", "da-cnn", "sk-mmd", "mfsan", "control")
@@ -25,13 +25,26 @@ def _has_kernel(config: Config) -> bool:
     return str(config.method) in _WITH_KERNELS or str(config.method) not in NAMES
 
 
+def _has_vote(config: Config) -> bool:
+    return config.row.vote is not None and not config.row.merge_sources
+
+
+def _has_terms(config: Config) -> bool:
+    return bool(config.row.terms)
+
+
 _SOFT_LABELS = Need("soft labels", lambda config: config.soft_labels is not None)
 _NEEDS = {
     "soft_k": _SOFT_LABELS,
     "soft_mu": _SOFT_LABELS,
-    "gamma": Need("a method with a ramp, such as mssa", lambda c: c.adapts and c.row.ramp),
+    "gamma": Need("a method with a ramp, such as mssa", lambda c: _has_terms(c) and c.row.ramp),
     "bandwidth": Need("a built-in kernel, such as mssa's", _has_kernel),
     "target_gradient": Need("a method that adapts", lambda config: config.adapts),
+    "vote_sharpness": Need("a method with a vote, such as mssa", _has_vote),
+    "share_pseudo_labels": Need(
+        "a head for each source that reads pseudo-labels, as in mssa",
+        lambda config: _has_vote(config) or isinstance(config.method, Method),
+    ),
     "discrepancy_settings": Need("a discrepancy", lambda config: config.discrepancy is not None),
     "network": Need("the built-in extractor", lambda config: config.extractor is None),
 }
@@ -41,7 +54,7 @@ _OWN_RATE = Need(
 )
 # A single fit documents these as ignored, or as a control. Only sweeping them is a mistake.
 _NEEDS_IN_A_SWEEP = {
-    "trade_off": Need("a method that adapts", lambda config: config.adapts),
+    "trade_off": Need("a method that adapts", _has_terms),
     "weight_decay": Need("a built-in optimizer", lambda config: isinstance(config.optimizer, str)),
     "learning_rate": _OWN_RATE,
     "decay": _OWN_RATE,
