@@ -14,6 +14,7 @@ from jaxpump.train import Config
 from jaxpump.train.driver import CHUNK_STEPS
 from jaxpump.train.objective import term_weights
 from jaxpump.train.programs import Layout, run_program
+from jaxpump.train.run import with_filters_applied
 
 from .batched_twin import BatchedTrainer
 from .timing import Case
@@ -49,7 +50,7 @@ class Job:
         labels = np.arange(_WINDOWS_PER_DOMAIN) % self.classes
         data = train.make_data([(x, labels) for x in sources], 1.2 * target)
         plan, hyper = train.make_plan(self.config, data), train.make_hyper(self.config, data)
-        return plan, train.init(plan, hyper), hyper, data
+        return plan, train.init(plan, hyper), hyper, with_filters_applied(plan, data)
 
     def _trainer(self, kind: str) -> Trainer:
         _, state, _, data = self.start()

@@ -78,11 +78,16 @@ class Extractor(nn.Module):
             return value[:, :, None].clone(memory_format=torch.channels_last)
         return value.clone(memory_format=torch.contiguous_format)
 
-    def forward(self, windows: torch.Tensor) -> torch.Tensor:
+    def filter(self, windows: torch.Tensor) -> list[torch.Tensor]:
+        """The blocks' input, and any spectrum. `forward` takes them in place of the windows."""
         x = self.envelope.envelopes(windows) if self.envelope else windows
+        return [x, self.spectrum.statistics(windows)] if self.spectrum else [x]
+
+    def forward(self, windows: torch.Tensor | list[torch.Tensor]) -> torch.Tensor:
+        x, *spectrum = windows if isinstance(windows, list) else self.filter(windows)
         x = (self.convolve(x) if self.geometry else x.mT).flatten(1)
-        if self.spectrum:
-            x = torch.cat([x, self.spectrum.statistics(windows)], 1)
+        if spectrum:
+            x = torch.cat([x, *spectrum], 1)
         if self.network.normalise:
             x = self.norm(x)
         if self.network.features is None:

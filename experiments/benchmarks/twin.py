@@ -11,7 +11,7 @@ from jaxpump import train
 from .torch_network import Extractor, tensor
 from .torch_objective import Objective, own_weights
 
-STOCK = {"layout": "conv1d", "fused": False}
+STOCK = {"layout": "conv1d", "fused": False, "filter_once": False}
 TUNED = {
     "conv1d": {"layout": "conv1d"},
     "conv1d compiled": {"layout": "conv1d", "compiled": ("extractor", "objective")},
@@ -44,6 +44,7 @@ class Trainer:
         layout: str = "channels-last",
         fused: bool = True,
         compiled: Iterable[str] = (),
+        filter_once: bool = True,
     ) -> None:
         plan, self.hyper = train.make_plan(config, data), train.make_hyper(config, data)
         self.config, self.steps_taken, network = config, 0, plan.extractor.network
@@ -52,6 +53,9 @@ class Trainer:
         self.labels, self.draws = tensor(data.labels).long(), tensor(data.draws).long()
         self.extractor = Extractor(network, plan.window_shape[0], params["extractor"], layout)
         self.objective = Objective(config, self.hyper, params)
+        self.filtered = None
+        if filter_once and (network.envelope or network.spectrum) and not config.noise:
+            self.filtered = self.extractor.filter(self.windows)
         for name in compiled:
             getattr(self, name).compile(dynamic=False)
         weights = [*self.extractor.parameters(), *self.objective.parameters()]
@@ -67,7 +71,7 @@ class Trainer:
         return self.draws.expand(*runs, -1, -1).gather(-1, picks)
 
     def backward(
-        self, windows: torch.Tensor, labels: torch.Tensor, trade_off: float
+        self, windows: torch.Tensor | list[torch.Tensor], labels: torch.Tensor, trade_off: float
     ) -> torch.Tensor:
         """Return the loss on a batch, and leave its gradient on the weights."""
         self.optimizer.zero_grad()
@@ -78,7 +82,10 @@ class Trainer:
     def step(self) -> torch.Tensor:
         config, hyper = self.config, self.hyper
         rows = self.draw_rows()
-        windows = self.windows[rows.flatten()]
+        if self.filtered:
+            windows = [part[rows.flatten()] for part in self.filtered]
+        else:
+            windows = self.windows[rows.flatten()]
         if config.noise:
             limit = math.sqrt(3) * config.noise
             windows += torch.empty_like(windows).uniform_(-limit, limit)
@@ -96,6 +103,7 @@ class Trainer:
         """Assert that jaxpump's loss and gradients on `batch`, without dropout, are these too."""
         windows = np.concatenate([*batch.sources, batch.target])
         windows = torch.empty_like(self.windows[[0] * len(windows)]).copy_(tensor(windows).mT)
+        windows = self.extractor.filter(windows) if self.filtered else windows
         self.objective.eval()
         own_loss = self.backward(windows, tensor(batch.labels).long(), trade_off)
         self.objective.train()

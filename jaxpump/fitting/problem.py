@@ -15,8 +15,8 @@ from jaxpump.fitting.fit import with_settings
 from jaxpump.fitting.prepare import Prepared, prepare
 from jaxpump.fitting.rehearsal_runs import RehearsalRuns
 from jaxpump.fitting.task import Sources, make_task
-from jaxpump.train import Config, Data, Hyper, Plan, StepInfo, TrainState, advance, finish, init
-from jaxpump.train.driver import Run
+from jaxpump.train import Config, Data, Hyper, Plan, StepInfo, TrainState, advance, init
+from jaxpump.train.driver import Driver, Snapshot
 from jaxpump.train.unread import refuse_unread
 
 
@@ -45,7 +45,8 @@ class Problem:
     ) -> Model:
         """The model that `fit` makes of a trained `state`.
 
-        Unless `rehearse` is off, the rehearsals train now, by `fit`'s loop for `state.step` steps.
+        Unless `rehearse` is off, the rehearsals train now, by `fit`'s loop for `state.step` steps,
+        or for `hyper.steps` if your loop did not count them.
 
         Args:
             state: One run's, from `train.init` and any updates.
@@ -61,13 +62,15 @@ class Problem:
         if history is None:
             _, shapes = advance.eval_shape(self.plan, start, self.hyper, self.data, 0)
             history = jax.tree.map(lambda column: np.zeros(column.shape, column.dtype), shapes)
-        # `advance` gives rows of zeros past a run's end.
-        steps = int(state.step)
-        history = jax.tree.map(lambda column: column[:steps], history)
-        run = Run(*jax.device_get((state, history, finish(self.plan, state, self.data))))
+        # The driver takes no more steps, and finishes the run with the program that `fit` uses.
+        driver = Driver(
+            self.plan, self.data, jax.local_devices()[:1], sized_for=self._prepared.datas
+        )
+        stacked = jax.tree.map(lambda a: np.asarray(a)[None, None], Snapshot(state, history))
+        [run] = driver.train([self.hyper._replace(stop_at=np.int32(0))], stacked)
         check_run(run)
         with closing(RehearsalRuns(self._prepared, self._config)) as rehearsals:
-            rehearsed = rehearsals.finish(steps or int(np.asarray(self.hyper.steps)))
+            rehearsed = rehearsals.finish(int(state.step) or int(np.asarray(self.hyper.steps)))
         return assemble(self._prepared, self._config, [run, *rehearsed], reading)
 
 

@@ -4,6 +4,7 @@ import flax.linen as nn
 import jax
 import numpy as np
 import pytest
+from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist, pdist
 from scipy.special import expit, softmax
 from scipy.stats import entropy
@@ -165,3 +166,32 @@ def test_disagreement_is_the_mean_over_the_other_classifiers():
 def test_a_setting_that_the_method_lacks_is_refused():
     with pytest.raises(InputError, match=r"no setting 'heat'\. It has temperature"):
         evaluate("mcc", method_settings={"heat": 1})
+
+
+def test_deepjdot_is_near_the_cost_of_the_best_pairing():
+    target = np.random.default_rng(1).normal(size=(N, 4, 1))
+    params, terms, _ = evaluate("deepjdot", target=target, method_settings={"feature_weight": 2})
+    probs = softmax(dense(params["heads"], target[..., 0], 0), axis=1)
+    cost = 2 * cdist(WINDOWS[0, ..., 0], target[..., 0], "sqeuclidean") / 4
+    cost -= np.log(probs[:, LABELS[0]].T)
+    assert terms["transport"] == pytest.approx(cost[linear_sum_assignment(cost)].mean(), rel=0.05)
+
+
+def test_a_transport_plan_has_the_given_masses():
+    cost, weights = np.random.default_rng(0).uniform(size=(4, 5)), np.array([1, 0, 2, 1])
+    plan = losses.transport_plan(cost, weights, blur=0.2, rounds=100)
+    np.testing.assert_allclose(plan.sum(axis=0), 1 / 5, rtol=1e-5)
+    np.testing.assert_allclose(plan.sum(axis=1), weights / 4, atol=1e-5)
+
+
+def test_vrex_is_the_variance_of_the_sources_risks():
+    config = Config("vrex", extractor=Scaled())
+    data = train.make_data(list(zip(WINDOWS, LABELS, strict=True)))
+    plan, hyper = train.make_plan(config, data), train.make_hyper(config, data)
+    params = train.init(plan, hyper).params
+    terms = train.loss_terms(plan, params, hyper, train.Batch(WINDOWS, LABELS, None))
+    probs = softmax(dense(params["heads"], WINDOWS[..., 0], 0), axis=2)
+    risks = -np.log(probs[:, np.arange(N), LABELS[0]])
+    # The sources take turns in the one head's rows.
+    expected = np.var([risks[0, ::2].mean(), risks[1, 1::2].mean()])
+    assert terms["risk_variance"] == pytest.approx(expected, rel=1e-4)
