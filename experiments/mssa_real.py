@@ -27,7 +27,7 @@ from jaxpump.train.driver import train_each
 
 RIGS = ("spectraquest by rpm", "motors by rpm", "gearbox by rpm", "cwru_bearings by size")
 # No trial of soft or shared labels had met these.
-FRESH_RIGS = ("cwru_bearings by size", "cavitation by rpm", "piston_pump by axis", "fan by rpm")
+FRESH_RIGS = ("cwru_bearings by size", "cavitation by rpm", "piston_pump by axis")
 FOUR_SOURCES = ("motors by rpm", "gearbox by rpm")
 LABELS = {
     f"{kind or 'one-hot'}{', shared' if shared else ''}": {
@@ -37,12 +37,18 @@ LABELS = {
     for shared in (False, True)
     for kind in (None, "smooth", "recordings")
 }
+PAPERS_VOTE = {"vote_sharpness": 0.0, "share_pseudo_labels": False}
 PAPER_STEPS = 540  # Twenty epochs of SpectraQuest.
 MOST_TEST_WINDOWS = 1000
 
 
+def three_targets(rig: str) -> dict[str, Domains]:
+    every = list(TASKS[rig].domains())
+    return {str(index): every[index] for index in evenly(len(every), 3)}
+
+
 def score(domains: Domains, configs: Mapping[str, Config], seeds: int) -> Iterator[dict]:
-    """A row for each run of `configs`, which differ in their labels at most or in training."""
+    """A row for each run of `configs`, which share their windows."""
     first = next(iter(configs.values()))
     prepared = prepare(make_task(*domains), first.changed(soft_labels=None))
     classes = prepared.task.classes
@@ -88,7 +94,7 @@ def bad_source(domains: Domains, view: str, seeds: int) -> Iterator[dict]:
     name, sound = next(iter(domains.sources.items()))
     classes = sorted({recording.label for recording in sound})
     wrong = [replace(r, label=classes[classes.index(r.label) - 1]) for r in sound]
-    votes = {"sound": base, "sound, Eq. 15": base.changed(vote_sharpness=0)}
+    votes = {"sound": base, "sound, Eq. 15": base.changed(**PAPERS_VOTE)}
     yield from score(domains, votes, seeds)
     votes = {variant.replace("sound", "shuffled"): config for variant, config in votes.items()}
     yield from score(domains._replace(sources=domains.sources | {name: wrong}), votes, seeds)
@@ -106,11 +112,10 @@ def run_study(name: str, args: argparse.Namespace) -> pd.DataFrame:
     found = []
     for view in args.views or views:
         for rig in args.rigs or rigs:
-            every = list(TASKS[rig].domains())
-            for target in evenly(len(every), 3):
+            for target, domains in three_targets(rig).items():
                 file = args.out / f"{name}, {view}, {rig}, {target}.csv"
                 if not file.exists():
-                    rows = pd.DataFrame(study(every[target], view, args.seeds))
+                    rows = pd.DataFrame(study(domains, view, args.seeds))
                     rows.assign(view=view, rig=rig, target=target).to_csv(file, index=False)
                 found.append(pd.read_csv(file))
             jax.clear_caches()

@@ -44,8 +44,7 @@ def discrepancy_vote(outputs: Outputs) -> jax.Array:
 
 def _vote(outputs: Outputs, discrepancies: jax.Array) -> jax.Array:
     # A head aligns the target with its own labels, however wrong. Only other sources can tell.
-    right = (jax.nn.softmax(outputs.cross_logits) * outputs.source_labels).sum(axis=-1)
-    accuracies = right.mean(axis=(1, 2))
+    accuracies = outputs.cross_accuracy.mean(axis=0)
     return jax.nn.softmax(outputs.settings["vote_sharpness"] * accuracies - discrepancies)
 
 

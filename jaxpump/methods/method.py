@@ -41,7 +41,8 @@ class Outputs(NamedTuple):
         term: From the name of a term to its value on these outputs, before any sum over heads.
         step: Steps taken so far.
         source_domains: Each row's source, one-hot, `[heads, n, sources]`.
-        cross_logits: Each head's logits for all heads' source rows, `[heads, heads, n, classes]`.
+        cross_accuracy: `[i, j]` is the mean probability that head `j` gives the true classes of
+            head `i`'s source rows.
         source_windows: Before any noise, `[heads, n, points, channels]`.
         target_windows: `[m, points, channels]`. Stand-ins that differ by head lead with `heads`.
         params: The network's.
@@ -65,7 +66,7 @@ class Outputs(NamedTuple):
     term: Callable[[str], jax.Array]
     step: jax.Array
     source_domains: jax.Array
-    cross_logits: jax.Array
+    cross_accuracy: jax.Array
     source_windows: jax.Array
     target_windows: jax.Array
     params: dict[str, Any]

@@ -121,8 +121,8 @@ class Driver:
         leading = self._shape[:1] if self._layout.shared_data else self._shape
         padded = [with_filters_applied(plan, each) for each in pad_data(self._given, sized_for)]
         self._data = self._stack(padded, leading)
-        # Without the validation windows, whose number varies, `fit` and `sweep` share a program.
-        self._training = self._data._replace(validation=None)
+        # Without the parts that only `finish` reads, more data share the program that trains.
+        self._training = self._data._replace(validation=None, voters=None)
 
     def start(self, hypers: Sequence[Hyper]) -> Snapshot:
         """The runs before their first step."""

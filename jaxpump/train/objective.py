@@ -120,8 +120,10 @@ def training_outputs(
     if plan.drops:
         keep = jax.random.uniform(dropout_key, read.shape, jnp.float32) >= hyper.dropout
         logits = dense(params["heads"], jnp.where(keep, read / (1 - hyper.dropout), 0))
-    if outputs.has_target:
-        pseudo = jnp.where(hyper.share_pseudo_labels, pseudo.mean(axis=0), pseudo)
+    if outputs.has_target and len(pseudo) > 1:
+        # A source shares with the heads that fit its labels, so wrong labels do not spread.
+        trust = jax.nn.softmax(hyper.settings["vote_sharpness"] * outputs.cross_accuracy)
+        pseudo = jnp.where(hyper.share_pseudo_labels, jnp.tensordot(trust, pseudo, 1), pseudo)
     labels, _ = paired(batch.labels, None)
     outputs = outputs._replace(
         source_logits=logits,

@@ -9,7 +9,14 @@ from jax.typing import ArrayLike
 
 from jaxpump.methods import Method, Outputs
 from jaxpump.train.batches import Batch
-from jaxpump.train.network import Params, Statistics, apply_heads, extract, extract_in_training
+from jaxpump.train.network import (
+    Params,
+    Statistics,
+    apply_heads,
+    extract,
+    extract_in_training,
+    head_probs,
+)
 from jaxpump.train.plan import Plan
 
 # Keeps pseudo-labels defined where a head is sure of a class that the target lacks.
@@ -79,6 +86,7 @@ def make_outputs(
         return apply_heads(params, found.reshape(*windows.shape[:-2], -1))
 
     one_hot = jax.nn.one_hot(labels, classes, dtype=dtype)
+    cross_probs = head_probs(params, pooled).reshape(-1, *one_hot.shape)
     return Outputs(
         source_features=source_features,
         source_logits=source_logits,
@@ -96,7 +104,7 @@ def make_outputs(
         term=NotImplemented,
         step=jnp.asarray(step),
         source_domains=jax.nn.one_hot(origins, len(batch.labels), dtype=dtype),
-        cross_logits=apply_heads(params, pooled)[1].reshape(-1, *one_hot.shape),
+        cross_accuracy=(cross_probs * one_hot).sum(axis=-1).mean(axis=-1).T,
         source_windows=source_windows,
         target_windows=target_windows,
         params=own,
