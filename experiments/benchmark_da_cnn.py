@@ -16,13 +16,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import jax
 import numpy as np
 import pandas as pd
 from valve import WINDOW_SECONDS, read_domains
 from valve_files import write_archive
 
 from jaxpump import Config, split_windows, train
-from jaxpump.train.driver import train_each
+from jaxpump.train.driver import Driver
 
 Side = Callable[[train.Data, Config], tuple[np.ndarray, int, float]]
 """Gives the classes of `data.validation`, the steps taken, and the seconds to train and predict."""
@@ -30,7 +31,8 @@ Side = Callable[[train.Data, Config], tuple[np.ndarray, int, float]]
 
 def ours(data: train.Data, config: Config) -> tuple[np.ndarray, int, float]:
     start = time.perf_counter()
-    [run] = train_each(train.make_plan(config, data), [train.make_hyper(config, data)], [data])
+    driver = Driver(train.make_plan(config, data), data, jax.local_devices()[:1])
+    [run] = driver.train([train.make_hyper(config, data)])
     predicted = run.outcome.validation_probs.argmax(axis=1)
     return predicted, int(run.state.step), time.perf_counter() - start
 

@@ -23,7 +23,7 @@ from jaxpump.fitting.examples import evenly
 from jaxpump.fitting.prepare import prepare
 from jaxpump.fitting.split_windows import labelled_target_windows
 from jaxpump.fitting.task import make_task
-from jaxpump.train.driver import train_each
+from jaxpump.train.driver import Driver
 
 RIGS = ("spectraquest by rpm", "motors by rpm", "gearbox by rpm", "cwru_bearings by size")
 # No trial of soft or shared labels had met these.
@@ -59,8 +59,9 @@ def score(domains: Domains, configs: Mapping[str, Config], seeds: int) -> Iterat
         kind = config.soft_labels
         matrix = kind and soft_labels_from_sources(kind, prepared.windowed, classes)
         hyper = replace(prepared, soft_labels=matrix).hyper(config)
-        hypers = [hyper._replace(seed=np.int32(seed)) for seed in range(seeds)]
-        for seed, run in enumerate(train_each(prepared.plan(config), hypers, [data] * seeds)):
+        driver = Driver(prepared.plan(config), data, jax.local_devices()[:1])
+        for seed in range(seeds):
+            [run] = driver.train([hyper._replace(seed=np.int32(seed))])
             found = run.outcome.validation_probs.argmax(axis=1)
             yield {
                 "variant": variant,
@@ -89,7 +90,7 @@ def defaults(domains: Domains, view: str, seeds: int) -> Iterator[dict]:
 
 
 def bad_source(domains: Domains, view: str, seeds: int) -> Iterator[dict]:
-    """Every recording of the first source gets the next class's label."""
+    """Every recording of the first source gets another class's label."""
     base = Config(view=view, rehearse=False)
     name, sound = next(iter(domains.sources.items()))
     classes = sorted({recording.label for recording in sound})

@@ -2,15 +2,13 @@
 
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
-from functools import partial
-from typing import Any
 
 import jax
 import numpy as np
 
 from jaxpump.fitting.prepare import Prepared
-from jaxpump.train import Config
-from jaxpump.train.driver import Progress, Run, silent, train_each
+from jaxpump.train import Config, Data
+from jaxpump.train.driver import Driver, Progress, Run, silent
 
 # Each run holds a few copies of its windows, so larger ones train one after another.
 _MOST_BYTES_AT_ONCE = 7 << 20
@@ -34,11 +32,14 @@ class RehearsalRuns:
         groups = [[data] for data in datas[1:]]
         if groups and jax.default_backend() != "cpu":
             groups = [list(datas[1:])]  # An accelerator trains them side by side.
-        options: dict[str, Any] = {"watch": lambda *_: self._closed, "sized_for": datas}
+
+        def train(group: list[Data]) -> list[Run]:
+            driver = Driver(plan, group, jax.local_devices()[:1], len(group), sized_for=datas)
+            return driver.train([hyper] * len(group), watch=lambda *_: self._closed)
+
         for group in groups:
-            train = partial(train_each, plan, [hyper] * len(group), group, **options)
             # The context holds the folder of traced programs.
-            self._jobs.append(self._pool.submit(copy_context().run, train))
+            self._jobs.append(self._pool.submit(copy_context().run, train, group))
 
     def finish(self, steps: int, progress: Progress = silent) -> list[Run]:
         """The runs, in the order of `prepared.datas`, after `steps` each."""

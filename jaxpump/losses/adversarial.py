@@ -1,4 +1,4 @@
-"""The critic's loss in domain-adversarial training."""
+"""The critic's loss and the schedule of domain-adversarial training (Ganin et al., 2016)."""
 
 import jax
 import jax.numpy as jnp
@@ -14,3 +14,8 @@ def domain_cross_entropy(source_logits: ArrayLike, target_logits: ArrayLike) -> 
     """
     on_source = jax.nn.softplus(-jnp.asarray(source_logits)).mean()
     return (on_source + jax.nn.softplus(target_logits).mean()) / 2
+
+
+def sigmoid_ramp(progress: ArrayLike, *, gamma: ArrayLike = 10.0) -> jax.Array:
+    """Return `2 / (1 + exp(-gamma * progress)) - 1`, for `progress` from 0 to 1 over training."""
+    return jnp.tanh(jnp.multiply(gamma, progress) / 2)

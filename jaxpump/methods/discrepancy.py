@@ -45,7 +45,7 @@ def discrepancy_vote(outputs: Outputs) -> jax.Array:
 def _vote(outputs: Outputs, discrepancies: jax.Array) -> jax.Array:
     # A head aligns the target with its own labels, however wrong. Only other sources can tell.
     accuracies = outputs.cross_accuracy.mean(axis=0)
-    return jax.nn.softmax(outputs.settings["vote_sharpness"] * accuracies - discrepancies)
+    return jax.nn.softmax(outputs.settings.get("vote_sharpness", 0) * accuracies - discrepancies)
 
 
 def with_discrepancy(

@@ -1,5 +1,6 @@
 """The built-in networks as plain data, read by Flax, checkpoints and the ONNX export alike."""
 
+from collections.abc import Collection
 from dataclasses import MISSING, dataclass, fields, replace
 from numbers import Integral
 from typing import Any
@@ -94,28 +95,24 @@ def _check_counts(layer: Block | Network, *names: str) -> None:
         object.__setattr__(layer, name, int(value))
 
 
-def _as_call(layer: Block | Network) -> str:
-    """The call that makes `layer`, with no argument that has its default."""
-    arguments = [
-        repr(value) if field.default is MISSING else f"{field.name}={value!r}"
-        for field in fields(layer)
-        if (value := getattr(layer, field.name)) != field.default
+def _changed(layer: Block | Network, always: Collection[str] = ()) -> dict[str, Any]:
+    """The fields that do not have their default, and those named in `always`."""
+    names = [
+        f.name for f in fields(layer) if getattr(layer, f.name) != f.default or f.name in always
     ]
+    return {name: getattr(layer, name) for name in names}
+
+
+def _as_call(layer: Block | Network) -> str:
+    required = [field.name for field in fields(layer) if field.default is MISSING]
+    arguments = [repr(v) if k in required else f"{k}={v!r}" for k, v in _changed(layer).items()]
     return f"{type(layer).__name__}({', '.join(arguments)})"
 
 
 def network_to_json(network: Network) -> dict[str, Any]:
     """`network` as JSON data. A later field with a default leaves the result as it is."""
-
-    def entries(layer: Block | Network) -> dict[str, Any]:
-        return {
-            field.name: value
-            for field in fields(layer)
-            if (value := getattr(layer, field.name)) != field.default
-            or field.name in _FORMAT_1_FIELDS
-        }
-
-    return entries(network) | {"blocks": tuple(map(entries, network.blocks))}
+    blocks = tuple(_changed(block, _FORMAT_1_FIELDS) for block in network.blocks)
+    return _changed(network, _FORMAT_1_FIELDS) | {"blocks": blocks}
 
 
 def network_from_json(data: dict[str, Any]) -> Network:

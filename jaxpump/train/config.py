@@ -114,9 +114,10 @@ class Config:
         rehearse: Train the network again with each source standing in for the target, to learn
             its weight and confidence. The discriminants are rehearsed in any case.
         learn_from_target: Use one labelled target recording: of the `healthy` class, or of `each`.
-        share_pseudo_labels: Give every head the mean of all heads' pseudo-labels for the target.
-        vote_sharpness: How much a head's accuracy on all sources counts in `mssa`'s vote. Zero
-            leaves the paper's Eq. 15.
+        share_pseudo_labels: Align each source by the mean pseudo-labels of the heads that fit its
+            labels, and not by its own head's alone.
+        vote_sharpness: How much a head's accuracy on the sources counts in that mean, and in
+            `mssa`'s vote. Zero leaves a plain mean, and the paper's Eq. 15.
     """
 
     method: Program[str | Method] = "mssa"
@@ -158,7 +159,7 @@ class Config:
     fuse: Windows[bool] = True
     rehearse: Windows[bool] = True
     learn_from_target: Windows[str | None] = None
-    share_pseudo_labels: Traced[bool] = False
+    share_pseudo_labels: Traced[bool] = True
     vote_sharpness: Traced[float] = 10.0
 
     def __post_init__(self) -> None:

@@ -211,32 +211,6 @@ class Driver:
         return [jax.tree.unflatten(structure, [leaf[slot] for leaf in leaves]) for slot in slots]
 
 
-def train_each(
-    plan: Plan,
-    hypers: Sequence[Hyper],
-    datas: Sequence[Data],
-    *,
-    width: int | None = None,
-    watch: Watch | None = None,
-    sized_for: Sequence[Data] = (),
-) -> list[Run]:
-    """Train `hypers[i]` on `datas[i]`, all with one compiled program on the first device.
-
-    The data need equally many heads and one window shape. `width` runs train side by side: by
-    default one on a CPU, where batched products are slower, and all of them elsewhere. The
-    program has room for each of `sized_for` too.
-    """
-    devices = jax.local_devices()[:1]
-    width = width or (1 if devices[0].platform == "cpu" else len(datas))
-    runs: list[Run] = []
-    for start in range(0, len(datas), width):
-        part = slice(start, start + width)
-        driver = Driver(plan, datas[part], devices, width, sized_for=[*datas, *sized_for])
-        shifted = watch and (lambda run, *rest, start=start: watch(start + run, *rest))
-        runs += driver.train(hypers[part], watch=shifted)
-    return runs
-
-
 def _init(plan: Plan, hyper: Hyper, _data: None) -> TrainState:
     return init(plan, hyper)
 

@@ -1,8 +1,9 @@
 """The training loss, term by term."""
 
-from collections.abc import Callable, Mapping
-from functools import partial, wraps
-from typing import Any, NamedTuple, TypeVar, cast
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -18,8 +19,6 @@ from jaxpump.train.network import Params, Statistics, apply_with_state, dense, e
 from jaxpump.train.outputs import end_to_end, make_outputs, pair_rows
 from jaxpump.train.plan import Hyper, Plan
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-
 
 class Readings(NamedTuple):
     """What the forward pass gives besides the loss."""
@@ -30,15 +29,11 @@ class Readings(NamedTuple):
     feature_spread: jax.Array
 
 
-def in_float32(function: _Function) -> _Function:
+@contextmanager
+def in_float32() -> Iterator[None]:
     """Keep products in float32. A TPU would round their operands to bfloat16, and a GPU to TF32."""
-
-    @wraps(function)
-    def exact(*arguments: Any, **options: Any) -> Any:
-        with jax.default_matmul_precision("highest"):
-            return function(*arguments, **options)
-
-    return cast(_Function, exact)
+    with jax.default_matmul_precision("highest"):
+        yield
 
 
 def step_keys(hyper: Hyper, step: ArrayLike) -> jax.Array:
@@ -76,7 +71,7 @@ def loss_terms(
     return forward(plan, params, statistics or {}, term_states or {}, hyper, batch, step)[0]
 
 
-@in_float32
+@in_float32()
 def forward(
     plan: Plan,
     params: Params,
@@ -122,7 +117,7 @@ def training_outputs(
         logits = dense(params["heads"], jnp.where(keep, read / (1 - hyper.dropout), 0))
     if outputs.has_target and len(pseudo) > 1:
         # A source shares with the heads that fit its labels, so wrong labels do not spread.
-        trust = jax.nn.softmax(hyper.settings["vote_sharpness"] * outputs.cross_accuracy)
+        trust = jax.nn.softmax(hyper.settings.get("vote_sharpness", 0) * outputs.cross_accuracy)
         pseudo = jnp.where(hyper.share_pseudo_labels, jnp.tensordot(trust, pseudo, 1), pseudo)
     labels, _ = paired(batch.labels, None)
     outputs = outputs._replace(

@@ -117,7 +117,7 @@ def _blank_batch(plan: Plan) -> Batch:
 
 
 @partial(jax.jit, static_argnums=0)
-@in_float32
+@in_float32()
 def step(plan: Plan, state: TrainState, hyper: Hyper, batch: Batch) -> tuple[TrainState, StepInfo]:
     """One update on `batch`."""
     lambda_now = trade_off(plan, hyper, state.step)
@@ -202,7 +202,7 @@ def is_running(step: Any, status: Any, hyper: Hyper) -> Any:
 
 
 @partial(jax.jit, static_argnums=0)
-@in_float32
+@in_float32()
 def finish(plan: Plan, state: TrainState, data: Data) -> Outcome:
     """Weigh the sources on whole sets, and predict the target and validation windows."""
     method, params, statistics = plan.method, state.params, state.statistics

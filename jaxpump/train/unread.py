@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from jaxpump.errors import InputError
-from jaxpump.methods import NAMES, Method
+from jaxpump.methods import NAMES
 from jaxpump.train.config import Config
 
 _WITH_KERNELS = ("mssa", "dan", "da-cnn", "sk-mmd", "mfsan", "control")
@@ -25,8 +25,8 @@ def _has_kernel(config: Config) -> bool:
     return str(config.method) in _WITH_KERNELS or str(config.method) not in NAMES
 
 
-def _has_vote(config: Config) -> bool:
-    return config.row.vote is not None and not config.row.merge_sources
+def _has_several_heads(config: Config) -> bool:
+    return config.adapts and not config.row.merge_sources
 
 
 def _has_terms(config: Config) -> bool:
@@ -34,16 +34,16 @@ def _has_terms(config: Config) -> bool:
 
 
 _SOFT_LABELS = Need("soft labels", lambda config: config.soft_labels is not None)
+_SEVERAL_HEADS = Need("a head for each source, as in mssa", _has_several_heads)
 _NEEDS = {
     "soft_k": _SOFT_LABELS,
     "soft_mu": _SOFT_LABELS,
     "gamma": Need("a method with a ramp, such as mssa", lambda c: _has_terms(c) and c.row.ramp),
     "bandwidth": Need("a built-in kernel, such as mssa's", _has_kernel),
     "target_gradient": Need("a method that adapts", lambda config: config.adapts),
-    "vote_sharpness": Need("a method with a vote, such as mssa", _has_vote),
-    "share_pseudo_labels": Need(
-        "a head for each source that reads pseudo-labels, as in mssa",
-        lambda config: _has_vote(config) or isinstance(config.method, Method),
+    "vote_sharpness": Need(
+        _SEVERAL_HEADS.words,
+        lambda c: _has_several_heads(c) or c.vote_sharpness in (0, Config.vote_sharpness),
     ),
     "discrepancy_settings": Need("a discrepancy", lambda config: config.discrepancy is not None),
     "network": Need("the built-in extractor", lambda config: config.extractor is None),
@@ -56,6 +56,8 @@ _OWN_RATE = Need(
 _NEEDS_IN_A_SWEEP = {
     "trade_off": Need("a method that adapts", _has_terms),
     "weight_decay": Need("a built-in optimizer", lambda config: isinstance(config.optimizer, str)),
+    "vote_sharpness": _SEVERAL_HEADS,
+    "share_pseudo_labels": _SEVERAL_HEADS,
     "learning_rate": _OWN_RATE,
     "decay": _OWN_RATE,
     "decay_after": _OWN_RATE,

@@ -163,7 +163,8 @@ def test_vrex_learns_nothing_from_the_target():
 
 def test_a_source_with_wrong_labels_loses_its_say_except_by_equation_15():
     sources = [domain(0), domain(1), domain(3), (domain(4)[0], 1 - LABELS)]
-    model, papers = (jaxpump.fit(sources, TARGET, CONFIG, vote_sharpness=s) for s in (10, 0))
+    model = jaxpump.fit(sources, TARGET, CONFIG)
+    papers = jaxpump.fit(sources, TARGET, CONFIG, vote_sharpness=0, share_pseudo_labels=False)
     assert model.source_weights["source 4"] < 0.02 and papers.source_weights["source 4"] > 0.2
     assert np.mean(model.predict(TARGET) == LABELS) > 0.95
     assert Config.paper().vote_sharpness == 0 and CONFIG.vote_sharpness == 10
@@ -174,5 +175,8 @@ def test_heads_share_their_pseudo_labels_when_asked():
         return abs(outputs.pseudo_labels - outputs.target_probs.mean(axis=0)).max()
 
     method = Method("gap", {"gap": gap})
-    own, shared = (train_for(1, method, share_pseudo_labels=each)[2] for each in (False, True))
+    own, shared = (
+        train_for(1, method, share_pseudo_labels=each, vote_sharpness=0)[2]
+        for each in (False, True)
+    )
     assert shared.terms["gap"] < 1e-6 and own.terms["gap"] > 0.01

@@ -59,7 +59,7 @@ def test_the_names_are_known_without_loading_the_methods():
 
 
 def test_mssa_is_equations_8_and_10():
-    params, terms, _ = evaluate("mssa")
+    params, terms, _ = evaluate("mssa", share_pseudo_labels=False)
     expected, target = 0, TARGET[..., 0]
     for head, source in enumerate(WINDOWS[..., 0]):
         u, v = np.eye(CLASSES)[LABELS[head]], softmax(dense(params["heads"], target, head), axis=1)

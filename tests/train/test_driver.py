@@ -35,9 +35,14 @@ PLAN = train.make_plan(CONFIG, DATAS[0])
 HYPERS = [train.make_hyper(CONFIG.changed(seed=seed), DATAS[0]) for seed in range(3)]
 
 
+def train_each(hypers, datas):
+    drivers = (driver.Driver(PLAN, data, DEVICE, sized_for=datas) for data in datas)
+    return [each.train([hyper])[0] for each, hyper in zip(drivers, hypers, strict=True)]
+
+
 @pytest.fixture(scope="module")
 def runs():
-    return driver.train_each(PLAN, HYPERS, DATAS)
+    return train_each(HYPERS, DATAS)
 
 
 def test_data_of_several_sizes_train_as_if_each_were_alone(runs):
@@ -50,12 +55,14 @@ def test_data_of_several_sizes_train_as_if_each_were_alone(runs):
 
 
 def test_data_side_by_side_train_as_one_after_another(runs):
-    chex.assert_trees_all_close(driver.train_each(PLAN, HYPERS, DATAS, width=2), runs, atol=1e-5)
+    chex.assert_trees_all_close(
+        driver.Driver(PLAN, DATAS, DEVICE, 3).train(HYPERS), runs, atol=1e-5
+    )
 
 
 def test_data_of_a_similar_size_finds_its_programs_compiled(runs):
     before = programs._program.cache_info().misses
-    driver.train_each(PLAN, HYPERS[:1], [make_data(37, 35, 39)])
+    train_each(HYPERS[:1], [make_data(37, 35, 39)])
     assert programs._program.cache_info().misses == before
 
 
@@ -79,8 +86,8 @@ def test_a_callback_ends_only_its_own_run(runs):
         return chunk.config.seed == 0 or "a logger's answer"
 
     watch = driver.watch_with(callback, [CONFIG.changed(seed=seed) for seed in range(3)])
-    first, second, _ = driver.train_each(PLAN, HYPERS, DATAS, width=2, watch=watch)
-    assert seen == [(0, 100, 100), (1, 100, 100), (1, 130, 30), (2, 100, 100), (2, 130, 30)]
+    first, second, _ = driver.Driver(PLAN, DATAS, DEVICE, 3).train(HYPERS, watch=watch)
+    assert seen == [(0, 100, 100), (1, 100, 100), (2, 100, 100), (1, 130, 30), (2, 130, 30)]
     np.testing.assert_allclose(first.history.loss, runs[0].history.loss[:100], rtol=1e-4)
     assert (first.state.step, second.state.step) == (100, 130)
 
@@ -98,7 +105,7 @@ def test_old_programs_are_freed_and_the_users_are_not(monkeypatch):
 
 
 def test_a_seed_repeats_exactly_on_any_device(runs):
-    chex.assert_trees_all_equal(driver.train_each(PLAN, HYPERS, DATAS), runs)
+    chex.assert_trees_all_equal(train_each(HYPERS, DATAS), runs)
 
 
 def test_the_gpus_options_exist_and_reach_the_compiler(monkeypatch):
