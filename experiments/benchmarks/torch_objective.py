@@ -44,6 +44,7 @@ class Objective(nn.Module):
             torch.eye(len(hyper.soft_labels)),
         )
         self.method, self.dropout = str(config.method), config.dropout
+        self.shares, self.sharpness = config.share_pseudo_labels, config.vote_sharpness
 
     def dense(self, name: str, x: torch.Tensor) -> torch.Tensor:
         return x @ self.weights[f"{name}_kernel"] + self.weights[f"{name}_bias"].unsqueeze(-2)
@@ -74,6 +75,10 @@ class Objective(nn.Module):
         if self.method in ("mssa", "dan"):
             with torch.no_grad():
                 guesses = self.logits(targets).softmax(-1)
+                if self.shares and len(sources) > 1:
+                    probs = self.logits(sources[:, None]).softmax(-1)
+                    accuracy = (probs * self.one_hot[labels][:, None]).sum(-1).mean(-1)
+                    guesses = torch.tensordot((self.sharpness * accuracy).softmax(-1), guesses, 1)
             return torch_lmmd(sources, targets, self.one_hot[labels], guesses, every_class=True)
         total = sum(map(_DISTANCES[self.method], sources, targets))
         if self.method == "mfsan" and len(sources) > 1:

@@ -1,5 +1,7 @@
 """A loop of the user's own, a callback's view of a run, and soft labels from the sources."""
 
+from pathlib import Path
+
 import chex
 import jax
 import numpy as np
@@ -81,3 +83,16 @@ def test_soft_labels_follow_the_sources_likeness_and_smoothing_their_confidence(
     assert soft.diagonal().min() >= 0.6 and soft[0, 1] > 3 * soft[0, 2]
     np.testing.assert_allclose(smooth.diagonal(), soft.diagonal().mean(), rtol=1e-5)
     np.testing.assert_allclose(smooth[0, 1:], (1 - smooth[0, 0]) / 3, rtol=1e-5)
+
+
+@pytest.mark.slow
+def test_soft_and_shared_labels_can_be_swept(domains, tmp_path, monkeypatch):
+    # A folder of that name is no folder of CFD exports, and no part of the sweep's identity.
+    monkeypatch.chdir(tmp_path)
+    Path("recordings").mkdir()
+    grid = {"soft_labels": [None, "recordings", "smooth"], "share_pseudo_labels": [False, True]}
+    options = {"grid": grid, "rehearse": False, "out": "sweep"}
+    runs = jaxpump.sweep(*domains, CONFIG, **options).runs
+    assert runs["loss"].nunique() == 6 and (runs["status"] == "ok").all()
+    Path("recordings/new.csv").write_text("1")
+    assert jaxpump.sweep(*domains, CONFIG, **options).runs["loss"].nunique() == 6
