@@ -18,6 +18,7 @@ from jaxpump.signals import Recording
 from jaxpump.store.bundle import digest
 from jaxpump.sweeps.space import Space
 from jaxpump.train import Config, Data, Hyper, Plan
+from jaxpump.train.config import SOFT_LABELS_FROM_SOURCES
 from jaxpump.train.facts import config_facts
 from jaxpump.train.operations import operations
 
@@ -65,7 +66,8 @@ def describe_settings(space: Space) -> tuple[dict[str, Any], list[str]]:
         if values == [row[name] for row in defaults]:
             at_default.append(name)
         if name in ("soft_labels", "pump"):
-            values = [of_files(v) if isinstance(v, str) and v != "simulate" else v for v in values]
+            named = ("simulate", *SOFT_LABELS_FROM_SOURCES)
+            values = [of_files(v) if isinstance(v, str) and v not in named else v for v in values]
         settings[name] = values[0] if values.count(values[0]) == len(values) else digest((), values)
     return settings, at_default
 

@@ -1,5 +1,6 @@
 """Sweeps of arrays, with a small extractor and discrepancy of the user's own."""
 
+from contextlib import closing
 from dataclasses import replace
 
 import flax.linen as nn
@@ -10,11 +11,12 @@ import pytest
 import jaxpump
 from jaxpump.diagnosis.metrics import classification_scores
 from jaxpump.fitting.prepare import prepare
+from jaxpump.fitting.rehearsal_runs import RehearsalRuns
 from jaxpump.fitting.task import make_task
 from jaxpump.sweeps.scoring import class_counts, count_scores
 from jaxpump.sweeps.space import make_space
 from jaxpump.sweeps.trainer import Trainer
-from jaxpump.train.driver import Driver, silent, train_each
+from jaxpump.train.driver import Driver, silent
 
 
 class Linear(nn.Module):
@@ -95,7 +97,8 @@ def test_scores_from_counts_equal_those_from_probabilities():
 def test_transfer_is_the_mean_accuracy_on_the_sources_that_stood_in(runs):
     config = replace(CONFIG, discrepancy_settings={"bandwidth": 0.1})
     prepared = prepare(make_task(SOURCES, TARGET[0]), config)
-    rehearsed = train_each(prepared.plan(config), [prepared.hyper(config)] * 2, prepared.datas[1:])
+    with closing(RehearsalRuns(prepared, config)) as rehearsals:
+        rehearsed = rehearsals.finish(config.steps)
     accuracies = [
         np.mean(run.outcome.validation_probs.argmax(axis=1) == fold.examples.labels)
         for run, fold in zip(rehearsed, prepared.folds, strict=True)
