@@ -16,6 +16,11 @@ def pytest_configure(config):
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
+def pytest_itemcollected(item):
+    if item.path.suffix == ".ipynb":
+        item.add_marker("slow")
+
+
 @pytest.fixture(scope="session")
 def shared():
     """Find `data/RIG` as `rig_folder` does, or `golden/FILE` in JAXPUMP_GOLDEN, or skip."""

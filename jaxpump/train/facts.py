@@ -51,6 +51,8 @@ def config_facts(config: Config) -> dict[str, Any]:
 
 def config_from_facts(facts: dict[str, Any], extractor: Any = None) -> Config:
     """The inverse of `config_facts`. `extractor` is used if the config had one of its own."""
+    # Releases that lacked these two settings trained as these values do.
+    facts = {"share_pseudo_labels": False, "vote_sharpness": 0.0} | facts
     settings: dict[str, Any] = facts | {
         "network": facts["network"] and network_from_json(facts["network"]),
         "extractor": facts["extractor"] and extractor,
