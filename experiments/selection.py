@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
+from jaxpump.sweeps.rules import DEFAULT_RULE, RULES
 from rigs import TASKS
 
 import jaxpump
-from jaxpump.sweeps.rules import DEFAULT_RULE, RULES
 
 SEARCH = {
     "learning_rate": "log:1e-5:3e-2",

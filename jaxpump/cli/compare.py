@@ -59,8 +59,8 @@ def compare(
     import jax
 
     from jaxpump.store.out_folder import COMPARISONS, REPORT
-    from jaxpump.sweeps.comparing import NETWORK_ALONE
-    from jaxpump.sweeps.comparing import compare as run_comparison
+    from jaxpump.sweeps.comparison import NETWORK_ALONE
+    from jaxpump.sweeps.comparison import compare as run_comparison
     from jaxpump.sweeps.hosts import together
 
     given = dict(map(split_setting, training.settings or ()))

@@ -1,24 +1,31 @@
-"""Charts as plain data, and their layout for the `chart` macro, which draws them as SVG.
+"""Charts as plain data. Every page draws them with the `chart` macro, as SVG.
 
-Importing Matplotlib and drawing with it would take longer than a small fit's training.
+Importing Matplotlib and drawing with it would take longer than a small fit's training, so only
+a user who asks for a figure gets one from `draw`.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+
+from jaxpump.report.style import PLAIN, add_legend, axes_or_new
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 Ticks = Sequence[tuple[float, str]]
 
 _SIDE = 1000
 _MOST_POINTS = 600
+_FORMATS = {"solid": "-", "dashed": "--", "dots": "o", "squares": "s"}
 
 
 class Line(NamedTuple):
     """Points in one colour. `style` is `solid`, `dashed`, `dots`, `squares` or `bars`."""
 
-    x: np.ndarray
-    y: np.ndarray
+    x: Any
+    y: Any
     colour: str
     name: Any = ""
     style: str = "solid"
@@ -47,13 +54,37 @@ class Chart(NamedTuple):
     y_ticks: Ticks | None = None
     y_range: Sequence[float] = ()
 
+    def transposed(self) -> "Chart":
+        """With the lines, titles and ticks of the two axes swapped."""
+        lines = [line._replace(x=line.y, y=line.x) for line in self.lines]
+        titles = self.y_title, self.x_title
+        return Chart(self.description, lines, *titles, x_ticks=self.y_ticks, y_ticks=self.x_ticks)
+
+
+def draw(chart: Chart, ax: "Axes | None" = None) -> "Axes":
+    """A chart of lines and markers on Matplotlib's `ax`, or else on a new pyplot figure."""
+    ax, named = axes_or_new(ax), {}
+    for x, y, colour, name, style in chart.lines:
+        [drawn] = ax.plot(x, y, _FORMATS[style], color=colour, lw=1.4, ms=4, label=name)
+        if name:
+            named[name] = drawn
+    for axis, ticks in ((ax.xaxis, chart.x_ticks), (ax.yaxis, chart.y_ticks)):
+        if ticks is not None:
+            axis.set_ticks([at for at, _ in ticks], [text for _, text in ticks], **PLAIN)
+    ax.set_xlabel(chart.x_title, **PLAIN)
+    ax.set_ylabel(chart.y_title, **PLAIN)
+    ax.spines[["top", "right"]].set_visible(False)
+    if named:
+        add_legend(ax, named)
+    return ax
+
 
 def lay_out(chart: Chart) -> dict[str, Any]:
     """SVG paths in a square of 1000, and the ticks and bands in percent from the left or top."""
     lines = [_finite(line) for line in chart.lines]
     apart = max((_margin(line) for line in lines), default=0)
     left, right = _limits([line.x for line in lines], apart)
-    floor = [0.0] * any(line.style == "bars" for line in lines)
+    floor = [0.0] if any(line.style == "bars" for line in lines) else []
     bottom, top = _limits([*(line.y for line in lines), chart.y_range, floor], 0.08)
     bottom = 0 if floor else bottom
 
@@ -90,6 +121,14 @@ def round_ticks(low: float, high: float, most: int) -> Ticks:
     return [(place, f"{place:,.7g}") for place in places.tolist()]
 
 
+def log_ticks(low: float, high: float) -> Ticks:
+    """Round numbers on an axis of decimal logarithms, from `low` to `high`."""
+    leads = (1, 2, 5) if high - low < 2 else (1,)
+    powers = range(int(np.floor(low)), int(np.floor(high)) + 1, int((high - low) // 6) + 1)
+    ticks = [(np.log10(n) + power, f"{n * 10.0**power:,g}") for power in powers for n in leads]
+    return [tick for tick in ticks if low <= tick[0] <= high]
+
+
 def figures(value: float, digits: int = 2) -> str:
     """`value` rounded to so many significant digits, with an exponent only if it is extreme."""
     return f"{float(f'{value:.{digits}g}'):,g}"
@@ -108,7 +147,8 @@ def outline(values: np.ndarray, most: int) -> np.ndarray:
 
 def _finite(line: Line) -> Line:
     x, y = np.asarray(line.x, float), np.asarray(line.y, float)
-    return line._replace(x=x[np.isfinite(y)], y=y[np.isfinite(y)])
+    finite = np.isfinite(x) & np.isfinite(y)
+    return line._replace(x=x[finite], y=y[finite])
 
 
 def _margin(line: Line) -> float:

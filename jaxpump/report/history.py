@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from jaxpump.diagnosis.trend import Trend, moment
-from jaxpump.report.chart import Chart, Line, Ticks, round_ticks
+from jaxpump.report.chart import Chart, Line, Ticks, log_ticks, round_ticks
 from jaxpump.report.style import DOUBT, FAULT, HEALTHY, MUTED
 
 _LEAST_DEVIATION = 0.01
@@ -47,17 +47,12 @@ def history_chart(trend: Trend) -> Chart | None:
     ]
     bands = [(at, x[-1], "") for at, row in zip(x, rows, strict=True) if row is trend.onset]
     titles = title, "Deviation, in alarm limits"
-    return Chart("Deviation over time", lines, *titles, bands, ticks, _log_ticks(y), _LEAST_RANGE)
+    covered = np.r_[y, _LEAST_RANGE]
+    y_ticks = log_ticks(covered.min() - 0.1, covered.max() + 0.1)
+    return Chart("Deviation over time", lines, *titles, bands, ticks, y_ticks, _LEAST_RANGE)
 
 
 def _time_ticks(midnight: datetime, first: float, last: float) -> Ticks:
     step = next(step for step in _STEPS if last - first <= _MOST_TICKS * step)
     places = step * np.arange(np.ceil(first / step), last // step + 1)
     return [(at, format(midnight + timedelta(seconds=at), _STEPS[step])) for at in places.tolist()]
-
-
-def _log_ticks(logs: np.ndarray) -> Ticks:
-    decades = np.ptp(np.r_[logs, 0])
-    leads = (1, 2, 5) if decades < 2 else (1,)
-    powers = range(-2, int(max(logs.max(), 0)) + 2, int(decades // 6) + 1)
-    return [(np.log10(n) + power, f"{n * 10.0**power:,g}") for power in powers for n in leads]

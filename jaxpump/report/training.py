@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxpump.errors import InputError
-from jaxpump.report.chart import Line
+from jaxpump.report.chart import Chart, Line, draw
 from jaxpump.report.style import ACCENT, PLAIN, axes_or_new, colour, short
 
 if TYPE_CHECKING:
@@ -32,14 +32,8 @@ def plot_losses(
 
     A long fit is drawn as 200 means of neighbouring steps.
     """
-    lines, ax = loss_lines(history, terms), axes_or_new(ax)
-    for line in lines:
-        ax.plot(line.x, line.y, color=line.colour, linestyle=line.style, lw=1.4, label=line.name)
-    ax.set_xlabel("Training step")
+    ax = draw(Chart("Losses", loss_lines(history, terms), "Training step", ""), ax)
     ax.locator_params(axis="x", integer=True, nbins=6)
-    ax.spines[["top", "right"]].set_visible(False)
-    if ax.lines:
-        ax.legend(loc="upper right", frameon=False)
     return ax
 
 

@@ -6,28 +6,47 @@ counts as unchanged while it is left at its default.
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from jaxpump.fitting.resume import TRAINING_VERSION
 from jaxpump.fitting.task import Task
 from jaxpump.signals import Recording
 from jaxpump.store.bundle import digest
-from jaxpump.sweeps.space import Space
-from jaxpump.train import Config, Data, Hyper, Plan
+from jaxpump.sweeps.hosts import check_alike, together
+from jaxpump.sweeps.scoring import Rule
+from jaxpump.sweeps.trainer import Trainer
+from jaxpump.train import Config
 from jaxpump.train.facts import config_facts
-from jaxpump.train.operations import operations
 
 _BLOCK = 1 << 20
 
-Header = Mapping[str, Any]
+Header = dict[str, Any]
 """The content of `sweep.json`."""
 
 
-def data_digest(tasks: Mapping[str, Task], held_out: Mapping[str, Any]) -> str:
+def make_header(trainer: Trainer, name: str, rule: Rule, *, halving: bool) -> Header:
+    """Describe a sweep, and refuse it unless every host describes the same."""
+    with together():
+        settings, defaults = _describe([config for _, config in trainer.space.settings])
+        data = _data_digest(trainer.tasks, trainer.held_out)
+        code = digest((), list(trainer.own_operations()))
+    settings |= {"seeds": trainer.space.seeds, "select": name, "halving": halving}
+    if trainer.select is None:
+        defaults.append("select")
+    elif trainer.select == "transfer":
+        defaults.append("rehearse")  # `sweep` itself turns it on for this rule.
+    check_alike({"data": data, "settings": digest((), [settings, code, TRAINING_VERSION])})
+    header = {"targets": list(trainer.tasks), "training": TRAINING_VERSION, "data": data}
+    header |= {"settings": settings, "defaults": defaults, "code": code}
+    return header | {"rule": name, "rule_title": rule.title}
+
+
+def _data_digest(tasks: Mapping[str, Task], held_out: Mapping[str, Any]) -> str:
     """Covers every sample, label and condition. File names and places do not count."""
     of_recording = cache(_recording_digest)
 
@@ -46,13 +65,12 @@ def data_digest(tasks: Mapping[str, Task], held_out: Mapping[str, Any]) -> str:
     return digest((), parts)
 
 
-def describe_settings(space: Space) -> tuple[dict[str, Any], list[str]]:
+def _describe(configs: list[Config]) -> tuple[dict[str, Any], list[str]]:
     """Each field's value, or a checksum of its values if they vary; and the fields at defaults.
 
     A field is at its default if every run has `Config`'s value, or every run its paper's.
     """
     of_files = cache(_files_digest)
-    configs = [config for _, config in space.settings]
     rows = list(map(plain_facts, configs))
     usual = plain_facts(Config())
     of_paper = cache(lambda method: plain_facts(Config.paper(method)))
@@ -75,28 +93,22 @@ def plain_facts(config: Config) -> dict[str, Any]:
     return json.loads(json.dumps(config_facts(config), default=np.generic.item))
 
 
-def code_digest(programs: Iterable[tuple[Plan, Hyper, Data]]) -> str:
-    """Covers the operations of the user's own code, since a name would miss an edit."""
-    return digest((), [operations(*program) for program in programs])
-
-
 def differences(stored: Header, now: Header, *, finished: bool) -> list[str]:
     """What `now` asks for that the sweep of `stored` does not have, in words.
 
-    A `finished` sweep only has to be recognised, so its defaults may have changed since.
+    A `finished` sweep only has to be recognised, so defaults and traces may have changed since.
     """
     old, new = stored["settings"], now["settings"]
 
     def same(name: str) -> bool:
-        if name in now["defaults"] and (
-            name not in old or (finished and name in stored["defaults"])
-        ):
-            return True
-        return name in old and old[name] == new[name]
+        if name not in old:
+            return name in now["defaults"]
+        both_default = name in now["defaults"] and name in stored["defaults"]
+        return old[name] == new[name] or (finished and both_default)
 
     changed = [name for name in new if not same(name)]
     changed += [name for name in old if name not in new and name not in stored["defaults"]]
-    if "code" in now and stored["code"] != now["code"] and not changed:
+    if not (finished or changed) and stored["code"] != now["code"]:
         changed.append("your own code, or the version of JAX that traced it")
     found = ["data"] if stored["data"] != now["data"] else []
     return found + ([f"settings ({', '.join(changed)})"] if changed else [])

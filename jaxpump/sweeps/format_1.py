@@ -5,13 +5,13 @@ Its header has only one checksum of all settings, which no other `Config` can re
 
 import re
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 from jaxpump.store.bundle import holds_bundle, load_bundle
-from jaxpump.store.out_folder import CHECKPOINT, RANKING, REPORT, RESULTS, best_folders
-from jaxpump.sweeps.fingerprint import Header, differences, plain_facts
-from jaxpump.sweeps.folder import SweepFolder, csv_table
-from jaxpump.sweeps.halving import first_divisor
+from jaxpump.store.out_folder import CHECKPOINT
+from jaxpump.sweeps.fingerprint import Header, plain_facts
+from jaxpump.sweeps.results import SweepResult
 from jaxpump.sweeps.space import Space
 
 _RULES = {
@@ -41,17 +41,22 @@ _PAPER_FIELDS = (
 )
 
 
-def ranked_by(folder: SweepFolder) -> dict[str, str]:
+def ranked_by(report: str) -> dict[str, str]:
     """The rule's key and title, which only the report states."""
-    found = re.search(r"ranked by (.*?)\. Runs:", folder.read(REPORT))
+    found = re.search(r"ranked by (.*?)\. Runs:", report)
     title = found[1] if found else "the rule that it was run with"
     return {"rule": _RULES.get(title, "unknown"), "rule_title": title}
 
 
-def differences_from(folder: SweepFolder, stored: Header, now: Header, space: Space) -> list[str]:
-    """As `fingerprint.differences`, for a finished sweep of format 1."""
-    runs, rule = csv_table(folder.read(RESULTS)), ranked_by(folder)["rule"]
-    names = list(runs.columns[2 : runs.columns.get_loc("seed")])
+def headers(
+    stored: Header,
+    result: SweepResult,
+    chosen: list[tuple[str, int, Path]],
+    now: Header,
+    space: Space,
+) -> tuple[Header, Header]:
+    """`stored` and `now`, with those settings that the tables and a `chosen` run let us compare."""
+    runs, names, rule = result.runs, result.swept, result.rule
     points = runs.drop_duplicates("setting").sort_values("setting")[names].to_numpy(object)
     same_grid = (names, len(points)) == (space.names, len(space.settings)) and all(
         _alike(old, new)
@@ -60,13 +65,15 @@ def differences_from(folder: SweepFolder, stored: Header, now: Header, space: Sp
     )
     # Halving leaves two settings as they are, and drops some of any more.
     halved = bool((runs["budget"] < 1).any())
-    if first_divisor(len(points)) == 1:
+    if len(points) <= 2:
         halved = now["settings"]["halving"]
     old = {"grid": True, "seeds": runs["seed"].unique().tolist(), "select": rule, "halving": halved}
     new = {name: now["settings"].get(name) for name in old} | {"grid": same_grid}
     defaults = ["select"] if rule == ("validation" if "entropy" not in runs else "combined") else []
-    if same_grid and (winner := _winner(folder, stored)):
-        setting, config = winner
+    winners = [(setting, run) for _, setting, run in chosen if holds_bundle(run / CHECKPOINT)]
+    if same_grid and winners:
+        setting, run = winners[0]
+        config = load_bundle(run / CHECKPOINT)[1]["config"]
         asked = plain_facts(space.settings[setting].config)
         # The winner's seed is its own, and a network that was left open has been filled in.
         for name in ("seed", *names, *(() if asked["network"] else ("network",))):
@@ -76,9 +83,7 @@ def differences_from(folder: SweepFolder, stored: Header, now: Header, space: Sp
         defaults += [name for name, value in _DEFAULTS.items() if config.get(name) == value]
         if not (config.get("overlap", True) or config.get("balance", True)):
             defaults += _PAPER_FIELDS
-    return differences(
-        {**stored, "settings": old, "defaults": defaults}, {**now, "settings": new}, finished=True
-    )
+    return {**stored, "settings": old, "defaults": defaults}, {**now, "settings": new}
 
 
 def _alike(old: Any, new: Any) -> bool:
@@ -86,13 +91,3 @@ def _alike(old: Any, new: Any) -> bool:
     if new is None or isinstance(new, bool | str):
         return str(old).lower() == str(new).lower()
     return not isinstance(new, Real) or old in (new, str(new), str(float(new)))
-
-
-def _winner(folder: SweepFolder, stored: Header) -> tuple[int, dict[str, Any]] | None:
-    """The number of a chosen run's setting, and its stored config."""
-    ranking, targets = csv_table(folder.read(RANKING)), stored["targets"]
-    firsts = ranking.loc[ranking["rank"] == 1, "setting"]
-    for setting, run in zip(firsts, best_folders(folder.path, targets), strict=True):
-        if holds_bundle(run / CHECKPOINT):
-            return setting, load_bundle(run / CHECKPOINT)[1]["config"]
-    return None

@@ -1,7 +1,9 @@
 """Several machines on one sweep. Each trains on its own devices, and they swap only scores."""
 
 import json
-from collections.abc import Callable, Iterator
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -25,11 +27,28 @@ def join(coordinator: str, hosts: int, host: int) -> None:
         coordinator,
         hosts,
         host,
+        local_device_ids=own_gpus(os.environ),
         cluster_detection_method="deactivate",
         coordinator_bind_address=coordinator,
     )
     # The first exchange waits only briefly, so it comes before any host reads its data.
     gather(None)
+
+
+def own_gpus(environment: Mapping[str, str]) -> list[int] | None:
+    """This task's share of the GPUs that Slurm gave to several on its node. `None` means all."""
+    shared_out = {"JAX_LOCAL_DEVICE_IDS", "SLURM_GPUS_PER_TASK", "SLURM_GPU_BIND"}
+    if "SLURM_STEP_TASKS_PER_NODE" not in environment or shared_out & environment.keys():
+        return None
+    # Slurm writes three nodes with two tasks and one with one as "2(x3),1".
+    counts = re.findall(r"(\d+)(?:\(x(\d+)\))?", environment["SLURM_STEP_TASKS_PER_NODE"])
+    by_node = [int(tasks) for tasks, nodes in counts for _ in range(int(nodes or 1))]
+    tasks, task = by_node[int(environment["SLURM_NODEID"])], int(environment["SLURM_LOCALID"])
+    if tasks == 1:
+        return None
+    visible = environment.get("CUDA_VISIBLE_DEVICES") or environment.get("ROCR_VISIBLE_DEVICES")
+    gpus = len(visible.split(",")) if visible else tasks
+    return list(range(task % gpus, gpus, tasks))
 
 
 def gather(value: Any) -> list[Any]:
@@ -56,10 +75,10 @@ def together() -> Iterator[None]:
             raise JaxpumpError(f"On host {host}: {message}")
 
 
-def on_first_host(action: Callable[[], Any]) -> Any:
-    """Run `action` on host 0, which alone has the sweep's folder, and share what it returns."""
+def on_first_host(folder: Any, action: Callable[..., Any], *arguments: Any) -> Any:
+    """Call `action(folder, *arguments)` on host 0, if there is a folder; share the JSON result."""
     with together():
-        value = action() if jax.process_index() == 0 else None
+        value = action(folder, *arguments) if folder and jax.process_index() == 0 else None
     return gather(value)[0]
 
 

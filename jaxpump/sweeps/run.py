@@ -1,33 +1,37 @@
 """Sweep settings, and choose among them without target labels."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import jax
+import pandas as pd
 
 from jaxpump.data import ReadOptions
 from jaxpump.data.domains import Domains
-from jaxpump.diagnosis.model import Model
+from jaxpump.diagnosis.metrics import skill
 from jaxpump.errors import InputError, TrainingError
-from jaxpump.fitting.fit import with_settings
-from jaxpump.fitting.task import Sources, Task, make_task
+from jaxpump.fitting.task import Sources
 from jaxpump.names import listing
-from jaxpump.store.bundle import holds_bundle
-from jaxpump.store.out_folder import CHECKPOINT, REPORT, RESULTS, best_folders
-from jaxpump.sweeps.attempt import Attempt
-from jaxpump.sweeps.folder import SweepFolder
-from jaxpump.sweeps.hosts import together
-from jaxpump.sweeps.result import SweepResult
-from jaxpump.sweeps.rounds import best_jobs
-from jaxpump.sweeps.saved import load_models
-from jaxpump.sweeps.scoring import HeldOut
-from jaxpump.sweeps.space import Recipe, make_space
-from jaxpump.sweeps.text import SweepTables
+from jaxpump.store.out_folder import RANKING, RESULTS, holding
+from jaxpump.sweeps.fingerprint import make_header
+from jaxpump.sweeps.folder import SweepFolder, result_from
+from jaxpump.sweeps.hosts import on_first_host, together
+from jaxpump.sweeps.results import COLUMNS, SweepResult, rank_settings, run_table
+from jaxpump.sweeps.scoring import Rule, Scores, Select, choose_rule
+from jaxpump.sweeps.space import Recipe, make_recipe, make_space, make_tasks
+from jaxpump.sweeps.trainer import Job, Trainer
 from jaxpump.train import Config
 from jaxpump.train.driver import Callback, Progress, silent
 
-NO_TARGET = "no target"
+# Halving stops every run at a quarter of its steps, and trains an eighth of the settings in full.
+_CUT_AT, _KEPT_SHARE, _LEAST_KEPT = 4, 1 / 8, 2
+# Below this share of the way from chance to perfect, the order of runs is noise.
+_LEAST_SKILL = 0.2
 
 
 def sweep(
@@ -39,7 +43,7 @@ def sweep(
     search: Mapping[str, Any] | None = None,
     trials: int | None = None,
     seeds: int | Sequence[int] | None = None,
-    select: str | None = None,
+    select: str | Select | None = None,
     halving: bool = False,
     held_out: tuple[Any, Any] | None = None,
     out: str | Path | None = None,
@@ -64,8 +68,9 @@ def sweep(
         trials: How many draws `search` makes.
         seeds: How many seeds each setting gets, counting from the config's, or a list of them.
         select: The rule that ranks the settings, a key of `jaxpump.sweeps.RULES`. By default
-            `transfer`, or `validation` where no source stands in for the target.
-        halving: Give every setting a short run, and only the best ones longer runs.
+            `transfer`, or `validation` where no source stands in for the target. Or a JAX
+            function from a run's `train.Outcome` and the validation labels to a score.
+        halving: Stop every run at a quarter of its steps, and finish only the best settings.
         held_out: Labelled target windows for the oracle's columns, if the target is an array.
         out: A folder for the results and the chosen run. A sweep found there is resumed.
         force: Start over in `out`.
@@ -81,30 +86,25 @@ def sweep(
         TrainingError: Every run of a target diverged or collapsed.
     """
     with together():
-        tasks = make_tasks(sources, target)
+        tasks, labelled = make_tasks(sources, target, held_out)
         if select == "transfer":
             settings = {"rehearse": True} | settings
         space = make_space(make_recipe(config, settings), grid, search, trials, seeds, len(tasks))
-        attempt = Attempt(
-            tasks,
-            space,
-            select=select,
-            halving=halving,
-            held_out=held_out_by_target(tasks, held_out),
-            out=out,
-            force=force,
-            devices=devices,
-            width=width,
-            progress=progress,
-            callback=callback,
-        )
-    with attempt:
-        tables = attempt.tables()
-        result = SweepResult(**vars(tables), models=_models(attempt, tables, reading))
-        if not tables.outdated:
-            attempt.in_folder(lambda folder: _save(result, folder, list(tasks)))
-    sound = {job.target for job in best_jobs(tables.runs, tables.ranking)}
-    if lost := [name for name in tasks if name not in sound]:
+        if clashes := COLUMNS.intersection(space.names):
+            raise InputError(f"{listing(clashes)} names a column of the results. Rename it.")
+        trainer = Trainer(tasks, space, labelled, select, devices, width, progress, callback)
+        name, rule = choose_rule(select, trainer.lacks)
+    folder = None if out is None else SweepFolder(Path(out), force=force)
+    with swept(trainer, name, rule, folder, halving=bool(halving)) as result:
+        winners = _winners(result)
+        if not result.outdated:
+            models = {job.target: trainer.model(job, n, reading) for job, n in winners.items()}
+            result = replace(result, models=models)
+            on_first_host(folder, SweepFolder.finish, result)
+        elif folder and jax.process_index() == 0:
+            # Today's training would give other models.
+            result = folder.with_models(result, lambda at: space.settings[at].config.extractor)
+    if lost := tasks.keys() - {job.target for job in winners}:
         where = "" if out is None else f" {Path(out, RESULTS)} has each run's status."
         raise TrainingError(
             f"Every run for {listing(lost)} diverged or collapsed. "
@@ -113,58 +113,86 @@ def sweep(
     return result
 
 
-def make_tasks(sources: Any, target: Any) -> dict[str, Task]:
-    """A task for each target, by the target's name. The arguments are those of `sweep`."""
-    listed = list(sources.values()) if isinstance(sources, Mapping) else []
-    if listed and target is None and all(isinstance(domains, Domains) for domains in listed):
-        return {str(name): make_task(*domains) for name, domains in sources.items()}
-    if isinstance(target, Mapping):
-        return {str(name): make_task(sources, each) for name, each in target.items()}
-    task = make_task(sources, target)
-    return {next(iter(task.targets), NO_TARGET): task}
+@contextmanager
+def swept(
+    trainer: Trainer, name: str, rule: Rule, folder: SweepFolder | None, *, halving: bool = False
+) -> Iterator[SweepResult]:
+    """Train what `folder` lacks, write and give the tables, and hold the folder for the block.
+
+    If a release that trained differently finished this sweep, its tables are given as they are.
+    """
+    needs_header = folder is not None or jax.process_count() > 1
+    header = make_header(trainer, name, rule, halving=halving) if needs_header else None
+    if stored := on_first_host(folder, SweepFolder.outdated_tables, header, trainer.space):
+        yield result_from(stored)
+        return
+    with ExitStack() as stack:
+        on_first_host(folder, lambda own: stack.enter_context(holding(own.path)))
+        finished = on_first_host(folder, SweepFolder.resume, header) or []
+        scores = {Job(*job): found for job, found in finished}
+        runs, ranking = _train_rounds(trainer, rule, folder, scores, halving=halving)
+        for file, table in {RESULTS: runs, RANKING: ranking}.items():
+            if any(task.simulated for task in trainer.tasks.values()):
+                table["simulated"] = True
+            on_first_host(folder, SweepFolder.write, file, table)
+        yield SweepResult(runs, ranking, name, rule.title)
 
 
-def held_out_by_target(tasks: Mapping[str, Task], held_out: Any) -> dict[str, HeldOut]:
-    """`sweep`'s `held_out`, checked, under the name of its target."""
-    if held_out is None:
-        return {}
-    if len(tasks) > 1 or any(task.recordings for task in tasks.values()):
-        raise InputError("held_out is for one target of arrays. Label the recordings instead.")
-    if not (isinstance(held_out, tuple | list) and len(held_out) == 2):
-        raise InputError("Give held_out as a pair (windows, labels).")
-    return dict.fromkeys(tasks, (held_out[0], held_out[1]))
+def finalists(ranking: pd.DataFrame, classes: int) -> list[int]:
+    """The settings in one target's ranking that halving has yet to train in full.
+
+    Only a score that tells settings apart may drop one. So whatever ties with the last finalist
+    goes on, and all go on if that is still near chance. If every finalist fails, more follow.
+    """
+    sound = ranking[ranking["failed"] < ranking["runs"]]
+    if sound.empty or (sound["budget"] == 1).any():
+        return []
+    best = sound.head(max(math.ceil(_KEPT_SHARE * len(ranking)), _LEAST_KEPT))
+    last = best.iloc[-1]
+    if skill(last.get("validation", 1), classes) < _LEAST_SKILL:
+        return sound["setting"].tolist()
+    tied = (sound["score"] - last["score"]).abs() < 1e-9
+    return sound["setting"][tied | sound.index.isin(best.index)].tolist()
 
 
-def make_recipe(config: Config | Recipe | None, settings: dict[str, Any]) -> Recipe:
-    """What gives each method its config: `config`, changed by `settings`."""
+def _train_rounds(
+    trainer: Trainer,
+    rule: Rule,
+    folder: SweepFolder | None,
+    scores: dict[Job, Scores],
+    *,
+    halving: bool,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The table of runs and the ranking. `scores` has the jobs that are already finished."""
+    space = trainer.space
+    coming = list(product(trainer.tasks, range(len(space.settings))))
+    divisor = _CUT_AT if halving and len(space.settings) > _LEAST_KEPT else 1
+    longest: dict[tuple[str, int, int], Job] = {}
+    while coming:
+        jobs = [Job(*setting, seed, divisor) for setting in coming for seed in space.seeds]
+        missing = [job for job in jobs if job not in scores]
+        done = len(jobs) - len(missing)
+        stage = "Runs" if divisor == 1 else f"Runs at 1/{divisor} length"
+        trainer.progress(stage, done, len(jobs))
+        for chunk in trainer.train(missing, rehearse=rule.needs == "rehearsals"):
+            on_first_host(folder, SweepFolder.keep, chunk)
+            scores.update(chunk)
+            done += len(chunk)
+            trainer.progress(stage, done, len(jobs))
+        longest |= {(job.target, job.setting, job.seed): job for job in jobs}
+        runs = run_table(space, {job: scores[job] for job in longest.values()}, rule)
+        ranking = rank_settings(runs, space.names)
+        divisor, coming = 1, []
+        for target, task in trainer.tasks.items():
+            own = ranking[ranking["target"] == target]
+            coming += [(target, setting) for setting in finalists(own, len(task.classes))]
+    return runs, ranking
 
-    def recipe(**swept: str) -> Config:
-        if config is None or isinstance(config, Config):
-            return with_settings(config or Config(), settings | swept)
-        method = {name: value for name, value in (settings | swept).items() if name == "method"}
-        return with_settings(config(**method), settings)
 
-    return recipe
-
-
-def _models(attempt: Attempt, tables: SweepTables, reading: ReadOptions | None) -> dict[str, Model]:
-    if not tables.outdated:
-        jobs = best_jobs(tables.runs, tables.ranking)
-        return {
-            job.target: attempt.trainer.model(job, steps, reading) for job, steps in jobs.items()
-        }
-    # Today's training would give other models, and only the first host has the stored ones.
-    if attempt.folder is None or jax.process_index() > 0:
-        return {}
-    settings = attempt.space.settings
-    return load_models(attempt.folder, tables, lambda index: settings[index].config.extractor)
-
-
-def _save(result: SweepResult, folder: SweepFolder, targets: list[str]) -> None:
-    """Write the chosen runs and then the report, but for those that a finished sweep has."""
-    finished = folder.finished
-    for target, path in zip(targets, best_folders(folder.path, targets), strict=True):
-        if target in result.models and not (finished and holds_bundle(path / CHECKPOINT)):
-            result.models[target].save(path, force=True)
-    if not finished:
-        folder.write(REPORT, result.report())
+def _winners(result: SweepResult) -> dict[Job, int]:
+    """For each target that has a sound run, its first setting's best seed, and its steps."""
+    first = result.ranking.loc[result.ranking["rank"] == 1, ["target", "setting"]]
+    sound = first.merge(result.runs[result.runs["status"] == "ok"])
+    best = sound.sort_values("score", ascending=False, kind="stable").drop_duplicates("target")
+    rows = best.sort_index()[["target", "setting", "seed", "trained_steps"]].to_numpy().tolist()
+    return {Job(*job): steps for *job, steps in rows}

@@ -1,11 +1,16 @@
-"""From a finished run to its few numbers. The target's labels reach only the oracle's columns."""
+"""From a finished run to its few numbers, and the rules that rank runs by them.
 
-from collections.abc import Sequence
+The target's labels stay on the host, and reach only the oracle's columns.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from jax.scipy.special import entr
 
 from jaxpump.diagnosis.arrays import as_windows
 from jaxpump.diagnosis.metrics import balanced_accuracy
@@ -14,52 +19,116 @@ from jaxpump.errors import InputError
 from jaxpump.fitting.forecast import learn_blend, make_table
 from jaxpump.fitting.prepare import Prepared, prepare
 from jaxpump.fitting.split_windows import labelled_target_windows
-from jaxpump.sweeps import rules
 from jaxpump.train import Config, Outcome, Status
-from jaxpump.train.driver import Run, Scored
+from jaxpump.train.driver import Scored
+from jaxpump.train.facts import name_of
 
-LABEL_FREE = (
-    *("validation", "entropy", "information", "density", "agreement", "view_score"),
-    *("transfer", "transfer_probability"),
-)
-ORACLE = ("accuracy", "balanced_accuracy", "macro_f1", "lowest_recall")
+LABEL_FREE = ("validation", "entropy", "information", "agreement", "view_score")
+REHEARSED = ("transfer", "transfer_probability")
+METRICS = ("accuracy", "balanced_accuracy", "macro_f1", "lowest_recall")
 _MOST_HELD_OUT = 8192
 
 Scores = dict[str, Any]
 HeldOut = tuple[Any, Any]
 """Windows of a target that is an array, and their labels."""
+Select = Callable[[Outcome, np.ndarray], Any]
+"""A JAX function from a run's outcome and the validation labels to a score. Higher is better."""
+
+
+class Rule(NamedTuple):
+    """A way to rank runs: what it rewards, the windows that it `needs`, and a row's `score`."""
+
+    title: str
+    needs: str
+    score: Callable[[Any], Any]
+
+
+RULES = {
+    "transfer": Rule(
+        "the network's accuracy on sources that stood in for the target",
+        "rehearsals",
+        # Many settings get every stand-in right, and the surer of those is preferred.
+        lambda run: 0.99 * run["transfer"] + 0.01 * run["transfer_probability"],
+    ),
+    "combined": Rule(
+        "source accuracy times agreement with the discriminants on the target",
+        "target",
+        # Sources too small to hold windows out leave the other factor to decide.
+        lambda run: run.get("validation", 1) * run["agreement"],
+    ),
+    "validation": Rule(
+        "accuracy on held-out source windows", "validation", lambda run: run.get("validation", 1)
+    ),
+    "entropy": Rule("sure predictions on the target", "target", lambda run: 1 - run["entropy"]),
+    "information": Rule(
+        "sure and varied predictions on the target", "target", itemgetter("information")
+    ),
+    "agreement": Rule(
+        "agreement with the discriminants on the target", "target", itemgetter("agreement")
+    ),
+}
+_NEEDS = {
+    "target": "a target. Use validation or transfer",
+    "rehearsals": "rehearsals, in which a source stands in for the target. Give two sources or "
+    "more with every class and leave rehearse on, or use another --select",
+    "validation": "validation windows, and the sources are too small to hold any out. "
+    "Raise validation_share, or use another --select",
+}
+
+
+def choose_rule(select: str | Select | None, lacks: Mapping[str, str]) -> tuple[str, Rule]:
+    """The name and the rule that `select` asks for. One that the data cannot serve is refused."""
+    if callable(select):
+        return name_of(select), Rule("a function of your own", "", itemgetter("score"))
+    if select is None and "rehearsals" in lacks:
+        only_target = "validation" in lacks and "target" not in lacks
+        name, rule = choose_rule("combined" if only_target else "validation", lacks)
+        return name, rule._replace(title=f"{rule.title}, since there are no rehearsals")
+    name = "transfer" if select is None else select
+    if name not in RULES:
+        raise InputError(f"Unknown selection rule '{name}'. Use one of {', '.join(RULES)}.")
+    if RULES[name].needs in lacks:
+        raise InputError(f"Selection by {name} needs {_NEEDS[RULES[name].needs]}.")
+    return name, RULES[name]
 
 
 @dataclass(frozen=True)
 class Reduction:
-    """From one run's outcome to a few numbers, on the device. Equal ones share a compilation.
+    """What leaves the device of one run's outcome. Equal ones share a compilation.
 
     Attributes:
         labels: Class index of each validation window, or of each of a rehearsal's stand-in.
-        held_out: The same for the held-out windows after them. An unknown label has its own index.
+        keeps_probs: Give probabilities as well as predicted classes, for the host to fuse.
         guesses: The discriminants' class for each unlabelled target window; none in a rehearsal.
-        keeps_probs: Also give the probabilities of those labelled windows, for the host to fuse.
+        select: The user's rule, if any.
     """
 
     labels: tuple[int, ...]
-    held_out: tuple[int, ...] = ()
+    keeps_probs: bool
     guesses: tuple[int, ...] = ()
-    keeps_probs: bool = False
+    select: Select | None = None
 
     def __call__(self, outcome: Outcome) -> dict[str, Any]:
-        probs, target, count = outcome.validation_probs, outcome.target_probs, len(self.labels)
+        labels = np.array(self.labels, int)
+        probs, target = outcome.validation_probs, outcome.target_probs
         found: dict[str, Any] = {
-            "labelled": class_counts(probs[:count], self.labels),
-            "held_out": class_counts(probs[count:], self.held_out),
-            "probability": probs[np.arange(count), np.array(self.labels, int)].mean(),
+            "predicted": probs.argmax(axis=1).astype(np.int8),
+            "probability": probs[np.arange(len(labels)), labels].mean(),
             "probs": probs if self.keeps_probs else None,
         }
         if self.guesses:
-            found["entropy"] = rules.mean_entropy(target)
-            found["information"] = rules.information(target)
-            found["density"] = rules.neighbourhood_density(target)
-            found["agreement"] = rules.agreement(target, np.array(self.guesses))
+            found["entropy"] = mean_entropy(target)
+            found["information"] = mean_entropy(target.mean(axis=0)[None]) - found["entropy"]
+            found["agreement"] = (target.argmax(axis=1) == np.array(self.guesses)).mean()
+        if self.select:
+            found["score"] = self.select(self.without_held_out(outcome), labels)
+            if shape := np.shape(found["score"]):
+                raise InputError(f"select must give one number, and gives the shape {shape}.")
         return found
+
+    def without_held_out(self, outcome: Outcome) -> Outcome:
+        """`outcome` as `fit` would have it, whose validation windows are only the sources'."""
+        return outcome._replace(validation_probs=outcome.validation_probs[: len(self.labels)])
 
 
 class Scorer:
@@ -74,111 +143,90 @@ class Scorer:
             windows after the validation's, so that the program that finishes a run predicts both.
         reductions: For each of `datas`, what `Driver.score` runs on the device.
         fuses: The oracle needs the rehearsals, and the host to fuse the members.
+        lacks: Which of `validation`, `rehearsals`, `target` and `oracle` there are no windows for.
     """
 
-    def __init__(self, prepared: Prepared, config: Config, held_out: HeldOut | None = None):
-        self.prepared, sources = prepared, len(prepared.task.sources)
-        self._held_out, truth = _labelled_windows(prepared, held_out)
-        scaled = [prepared.scaling.apply(x, sources + target) for x, target in self._held_out]
+    def __init__(
+        self, prepared: Prepared, config: Config, held_out: HeldOut | None, select: Select | None
+    ):
+        parts, truth = _labelled_windows(prepared, held_out)
+        held = [(windows, len(prepared.task.sources) + target) for windows, target in parts]
+        scaled = [prepared.scaling.apply(windows, domain) for windows, domain in held]
         validation = np.concatenate([prepared.data.validation, *scaled])
+        self.prepared, self.fuses = prepared, prepared.fuses and bool(truth)
         self.datas = [prepared.data._replace(validation=validation), *prepared.datas[1:]]
-        self.fuses = prepared.fuses and bool(truth)
-        index = {
-            name: at for at, name in enumerate(dict.fromkeys([*prepared.task.classes, *truth]))
-        }
-        real = Reduction(
-            tuple(prepared.validation_labels.tolist()),
-            tuple(index[label] for label in truth),
-            _guesses(prepared, config),
-            self.fuses,
-        )
-        self.reductions = [real] + [
-            Reduction(tuple(fold.examples.labels.tolist()), keeps_probs=self.fuses)
-            for fold in prepared.folds[: len(self.datas) - 1]
-        ]
-        self._view_scores = [
-            balanced_accuracy(fold.examples.labels, fold.probs.argmax(axis=1))
-            for fold in prepared.folds
-        ]
+        labels = tuple(prepared.validation_labels.tolist())
+        rehearsed = prepared.folds[: len(self.datas) - 1]
+        self.reductions = [Reduction(labels, self.fuses, _guesses(prepared, config), select)]
+        self.reductions += [Reduction(tuple(f.examples.labels), self.fuses) for f in rehearsed]
+        targets = prepared.task.targets
+        has = {"validation": labels, "rehearsals": rehearsed, "target": targets, "oracle": truth}
+        self.lacks = [name for name, windows in has.items() if not windows]
+
+        # A label that the sources lack gets an index of its own, and so is always an error.
+        names = list(dict.fromkeys([*prepared.task.classes, *truth]))
+        self._truth = np.array([names.index(label) for label in truth], int)
+        self._labels = [np.array(reduction.labels, int) for reduction in self.reductions]
+        views = [balanced_accuracy(f.examples.labels, f.probs.argmax(1)) for f in prepared.folds]
+        self._view_score = {"view_score": float(np.mean(views))} if views else {}
         self._discriminants = [
-            (sources + target, prepared.mixture.probabilities(np, windows, sources + target))
-            for windows, target in (self._held_out if self.fuses else [])
+            (prepared.mixture.probabilities(np, windows, domain), domain)
+            for windows, domain in (held if self.fuses else [])
         ]
 
-    @property
-    def lacks(self) -> set[str]:
-        """Which of `validation`, `transfer` and `oracle` there are no windows for."""
-        real, *rehearsals = self.reductions
-        present = {"validation": real.labels, "transfer": rehearsals, "oracle": real.held_out}
-        return {name for name, windows in present.items() if not windows}
-
-    def __call__(self, runs: Sequence[Scored]) -> Scores:
+    def __call__(self, real: Scored, *rehearsals: Scored) -> Scores:
         """A row of the results, from the real run and any of its rehearsals, in order."""
-        (real, *rehearsals), reduction = runs, self.reductions[0]
         # As in `fit`, a rehearsal that fails leaves no model.
-        status = Status(next((run.status for run in runs if run.status != Status.OK), Status.OK))
-        scores: Scores = {"status": status.name.lower(), "trained_steps": real.steps}
-        if status != Status.OK:
-            return scores
-        scores["loss"] = real.loss
-        accuracies = [
-            count_scores(run.scores["labelled"], each.labels)["balanced_accuracy"]
-            for run, each in zip(runs, self.reductions, strict=False)
-            if each.labels
-        ]
-        if reduction.labels:
-            scores["validation"] = accuracies.pop(0)
-        scores |= {name: float(real.scores[name]) for name in LABEL_FREE if name in real.scores}
-        means = {
-            "view_score": self._view_scores,
-            "transfer": accuracies,
-            "transfer_probability": [run.scores["probability"] for run in rehearsals],
-        }
-        scores |= {name: float(np.mean(values)) for name, values in means.items() if values}
-        if reduction.held_out:
-            counts = self._fused_counts(runs) if self.fuses else real.scores["held_out"]
-            oracle = count_scores(counts, reduction.held_out)
-            scores |= {f"oracle_{name}": oracle[name] for name in ORACLE}
+        for run in (real, *rehearsals):
+            if run.status != Status.OK:
+                return {"status": Status(run.status).name.lower(), "trained_steps": real.steps}
+        scores: Scores = {"status": "ok", "trained_steps": real.steps, "loss": real.loss}
+        labels, *stand_ins = self._labels
+        validation, held_out = np.split(real.scores["predicted"], [len(labels)])
+        if len(labels):
+            scores["validation"] = balanced_accuracy(labels, validation)
+        scores |= {n: float(real.scores[n]) for n in (*LABEL_FREE, "score") if n in real.scores}
+        scores |= self._view_score
+        if rehearsals:
+            each = [
+                (balanced_accuracy(truth, run.scores["predicted"]), run.scores["probability"])
+                for truth, run in zip(stand_ins, rehearsals, strict=True)
+            ]
+            scores.update(zip(REHEARSED, np.mean(each, axis=0).tolist(), strict=True))
+        if len(self._truth):
+            predicted = self._fused(real, rehearsals) if self.fuses else held_out
+            scores |= oracle_scores(self._truth, predicted)
         return scores
 
-    def as_fit(self, run: Run) -> Run:
-        """The real `run` as it would have ended without the held-out windows."""
-        probs = run.outcome.validation_probs[: len(self.reductions[0].labels)]
-        return run._replace(outcome=run.outcome._replace(validation_probs=probs))
-
-    def _fused_counts(self, runs: Sequence[Scored]) -> tuple[Any, Any]:
-        (real, *rehearsals), reduction = (run.scores["probs"] for run in runs), self.reductions[0]
-        sizes = [len(reduction.labels), *(len(windows) for windows, _ in self._held_out)]
-        validation, *parts = np.split(real, np.cumsum(sizes)[:-1])
-        blend = learn_blend(self.prepared, make_table(self.prepared, [validation, *rehearsals]))
+    def _fused(self, real: Scored, rehearsals: Sequence[Scored]) -> np.ndarray:
+        """The whole model's class for each held-out window."""
+        sizes = [len(self._labels[0]), *(len(probs) for probs, _ in self._discriminants)]
+        validation, *parts = np.split(real.scores["probs"], np.cumsum(sizes)[:-1])
+        table = make_table(self.prepared, [validation, *(r.scores["probs"] for r in rehearsals)])
+        blend = learn_blend(self.prepared, table)
         fused = [
             blend(np, log_probs(np, probs), others, domain)
-            for (domain, others), probs in zip(self._discriminants, parts, strict=True)
+            for probs, (others, domain) in zip(parts, self._discriminants, strict=True)
         ]
-        return class_counts(np.concatenate(fused), reduction.held_out)
+        return np.concatenate(fused).argmax(axis=1)
 
 
-def class_counts(probs: jax.Array | np.ndarray, labels: Sequence[int]) -> tuple[Any, Any]:
-    """For each class, how many rows of `[n, classes]` probabilities are right, and name it.
-
-    Whole numbers leave the device, so scores do not depend on its rounding.
-    """
-    classes = np.arange(probs.shape[1])
-    named = probs.argmax(axis=1)[:, None] == classes
-    return (named & (np.array(labels, int)[:, None] == classes)).sum(axis=0), named.sum(axis=0)
+def mean_entropy(probs: Any) -> jax.Array:
+    """Doubt in `[n, classes]` probabilities: 0 if every row is sure, 1 if every row is even."""
+    return entr(probs).sum(axis=1).mean() / np.log(probs.shape[1])
 
 
-def count_scores(counts: tuple[Any, Any], labels: Sequence[int]) -> dict[str, float]:
-    """The `ORACLE` scores, from the `class_counts` of windows with these `labels`."""
-    support = np.bincount(labels, minlength=len(counts[0]))
-    present = support > 0
-    hits, named = (np.append(a, [0] * (len(support) - len(a)))[present] for a in counts)
-    support = support[present]
+def oracle_scores(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
+    """The `METRICS` of class indices. Means run over the classes in `truth`."""
+    present = np.unique(truth)
+    support = np.bincount(truth)[present]
+    hits = np.bincount(truth, truth == predicted)[present]
+    claimed = np.bincount(predicted, minlength=present[-1] + 1)[present]
     return {
-        "accuracy": float(hits.sum() / support.sum()),
-        "balanced_accuracy": float(np.mean(hits / support)),
-        "macro_f1": float(np.mean(2 * hits / (support + named))),
-        "lowest_recall": float(np.min(hits / support)),
+        "oracle_accuracy": float(hits.sum() / len(truth)),
+        "oracle_balanced_accuracy": float(np.mean(hits / support)),
+        "oracle_macro_f1": float(np.mean(2 * hits / (support + claimed))),
+        "oracle_lowest_recall": float(np.min(hits / support)),
     }
 
 

@@ -4,20 +4,23 @@ import inspect
 import itertools
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxpump.data.domains import Domains
 from jaxpump.errors import InputError
 from jaxpump.fitting.fit import with_settings
+from jaxpump.fitting.task import Task, make_task
 from jaxpump.signals.window_spec import check_view
-from jaxpump.sweeps.draws import draw_trials, make_spread
 from jaxpump.train import Config, Method
 from jaxpump.train.unread import refuse_unread
 
 MOST_RUNS = 100_000
+_WHOLE_NUMBERS = ("steps", "epochs", "batch_size")
 
 Recipe = Callable[..., Config]
 """Gives the base config, and takes `method=` where the method is swept."""
@@ -42,6 +45,44 @@ class Space(NamedTuple):
         return list(self.settings[0].values)
 
 
+class Spread(NamedTuple):
+    """How one setting is drawn, and the values at its edges, which are checked beforehand."""
+
+    draw: Callable[[np.random.Generator], Any]
+    edges: tuple[Any, ...]
+
+
+def make_tasks(sources: Any, target: Any, held_out: Any) -> tuple[dict[str, Task], dict[str, Any]]:
+    """By each target's name, its task and any `held_out`. The arguments are those of `sweep`."""
+    listed = list(sources.values()) if isinstance(sources, Mapping) else []
+    if listed and target is None and all(isinstance(domains, Domains) for domains in listed):
+        tasks = {str(name): make_task(*domains) for name, domains in sources.items()}
+    elif isinstance(target, Mapping):
+        tasks = {str(name): make_task(sources, each) for name, each in target.items()}
+    else:
+        task = make_task(sources, target)
+        tasks = {next(iter(task.targets), "no target"): task}
+    if held_out is None:
+        return tasks, {}
+    if len(tasks) > 1 or any(task.recordings for task in tasks.values()):
+        raise InputError("held_out is for one target of arrays. Label the recordings instead.")
+    if not (isinstance(held_out, tuple | list) and len(held_out) == 2):
+        raise InputError("Give held_out as a pair (windows, labels).")
+    return tasks, dict.fromkeys(tasks, held_out)
+
+
+def make_recipe(config: Config | Recipe | None, settings: dict[str, Any]) -> Recipe:
+    """What gives each method its config: `config`, changed by `settings`."""
+
+    def recipe(**swept: str) -> Config:
+        if config is None or isinstance(config, Config):
+            return with_settings(config or Config(), settings | swept)
+        method = {name: value for name, value in (settings | swept).items() if name == "method"}
+        return with_settings(config(**method), settings)
+
+    return recipe
+
+
 def make_space(
     recipe: Recipe,
     grid: Mapping[str, Any] | None = None,
@@ -52,7 +93,7 @@ def make_space(
 ) -> Space:
     """Cross the grid with the search's trials. The arguments are those of `sweep`."""
     axes = {name: _axis(name, values) for name, values in (grid or {}).items()}
-    spreads = {name: make_spread(name, spec) for name, spec in (search or {}).items()}
+    spreads = {name: _spread(name, spec) for name, spec in (search or {}).items()}
     if not (axes or spreads) and (grid is not None or (seeds is None and targets == 1)):
         raise InputError("The grid is empty. Give values, as in --grid learning_rate=1e-3,2e-3.")
     twice = [name for name in spreads if name in axes or name == "seed"]
@@ -71,7 +112,9 @@ def make_space(
         )
 
     points = [dict(zip(axes, point, strict=True)) for point in itertools.product(*axes.values())]
-    draws = draw_trials(spreads, trials, base.seed)
+    # Drawn trial by trial, so that a longer search begins with the shorter one.
+    rng = np.random.default_rng(base.seed)
+    draws = [{name: spread.draw(rng) for name, spread in spreads.items()} for _ in range(trials)]
     method_keywords = _method_keywords(axes.get("method", [base.method]))
     for name, spread in spreads.items():
         for edge in spread.edges:
@@ -89,6 +132,39 @@ def _axis(name: str, values: Any) -> Any:
     if isinstance(values, str | Mapping) or not isinstance(values, Collection) or not len(values):
         raise InputError(f"The grid has {values!r} for {name}. Give a list of one value or more.")
     return values
+
+
+def _spread(name: str, spec: Any) -> Spread:
+    """Read `LOW:HIGH`, `log:LOW:HIGH`, a list to choose from, or a SciPy distribution."""
+    if hasattr(spec, "rvs"):
+        return Spread(lambda rng: np.asarray(spec.rvs(random_state=rng)).item(), ())
+    if isinstance(spec, str):
+        with suppress(ValueError):
+            return _range(name, spec)
+    # A tuple is refused, since (low, high) would silently be a choice of two.
+    elif isinstance(spec, Collection) and not isinstance(spec, tuple | set) and len(spec):
+        choices = tuple(spec)
+        return Spread(lambda rng: choices[rng.integers(len(choices))], choices)
+    raise InputError(
+        f"Cannot search {name} over {spec!r}. Give a rising range such as '0:0.5', a positive one "
+        "such as 'log:1e-4:1e-2', or a list of values."
+    )
+
+
+def _range(name: str, text: str) -> Spread:
+    logarithmic = text.startswith("log:")
+    low, high = map(float, text.removeprefix("log:").split(":"))
+    if not (0 if logarithmic else -math.inf) < low < high < math.inf:
+        raise ValueError(text)
+
+    def at(share: float) -> float:
+        value = low * (high / low) ** share if logarithmic else low + (high - low) * share
+        if name in _WHOLE_NUMBERS:
+            return round(value)
+        # Four digits can be read off a table and typed into a fit.
+        return min(max(float(f"{value:.4g}"), low), high)
+
+    return Spread(lambda rng: at(rng.random()), (at(0), at(1)))
 
 
 def _count(name: str, value: Any) -> int:

@@ -4,8 +4,9 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate, product
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import jax
@@ -13,29 +14,40 @@ import numpy as np
 
 from jaxpump.data import ReadOptions
 from jaxpump.diagnosis.model import Model
+from jaxpump.errors import InputError
 from jaxpump.fitting.assemble import assemble
-from jaxpump.fitting.prepare import Prepared, prepare
+from jaxpump.fitting.prepare import prepare
 from jaxpump.fitting.task import Task
+from jaxpump.losses.pairs import BLOCK
 from jaxpump.sweeps.hosts import gather
-from jaxpump.sweeps.scoring import HeldOut, Scorer, Scores
+from jaxpump.sweeps.scoring import HeldOut, Scorer, Scores, Select
 from jaxpump.sweeps.space import Space
-from jaxpump.sweeps.width import choose_width
-from jaxpump.train import Config, Data, Hyper, Plan, Status, pad_data
-from jaxpump.train.driver import Callback, Driver, Progress, watch_with
+from jaxpump.train import (
+    Config,
+    Data,
+    Hyper,
+    Plan,
+    Status,
+    draw_batch,
+    extract,
+    finish,
+    init,
+    loss_terms,
+    pad_data,
+)
+from jaxpump.train.driver import Callback, Driver, Progress, silent, watch_with
+from jaxpump.train.operations import operations
 
 _TASKS_IN_MEMORY = 8
 _LEAST_STEPS = 20
+_WIDEST = 4096
+_UNKNOWN_MEMORY = 8e9  # Assumed of a device that does not report its memory.
+_MEMORY_SHARE = 0.5
+_FINISH_WINDOWS = 64  # `finish` extracts this many at once, however small the training batch.
 
 
 class Job(NamedTuple):
-    """One run, with its rehearsals.
-
-    Attributes:
-        target: The name of the task.
-        setting: Index of the setting.
-        seed: The run's seed.
-        divisor: The run takes this many times fewer steps than its setting says.
-    """
+    """One run with its rehearsals, which stops after one part in `divisor` of its steps."""
 
     target: str
     setting: int
@@ -43,43 +55,44 @@ class Job(NamedTuple):
     divisor: int = 1
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class _Group:
-    """Runs that share their data, named by target and preparation, and one compiled program."""
+    """Settings that share one compiled program, and the data of a target and a preparation."""
 
     task: tuple[str, str]
     plan: Plan
-    sample: Job
-    runs: int = 0
+    settings: list[int]
 
 
+@dataclass
 class Trainer:
     """Trains any of a sweep's jobs. Making one checks every setting against the data.
 
-    Attributes:
-        lacks: For each of `Scorer.lacks` that holds anywhere, a target of which it does.
+    The fields are `sweep`'s arguments, with `held_out` by target. `lacks` has a target for each
+    of `Scorer.lacks` that holds anywhere.
     """
 
-    def __init__(
-        self,
-        tasks: Mapping[str, Task],
-        space: Space,
-        *,
-        held_out: Mapping[str, HeldOut],
-        devices: Sequence[Any],
-        width: int | None,
-        progress: Progress,
-        callback: Callback | None = None,
-    ):
-        self.tasks, self.space, self._held_out, self._callback = tasks, space, held_out, callback
-        self._devices, self._width, self._progress = devices, width, progress
-        self.lacks: dict[str, str] = {}
+    tasks: Mapping[str, Task]
+    space: Space
+    held_out: Mapping[str, HeldOut]
+    select: str | Select | None = None
+    devices: Sequence[Any] | None = None
+    width: int | None = None
+    progress: Progress = silent
+    callback: Callback | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.width is None or (isinstance(self.width, Integral) and self.width > 0)):
+            raise InputError(f"width is {self.width!r}. Give a whole number of at least 1.")
+        # A new object, so that no program is reused after the function's globals have changed.
+        self._own_rule = partial(self.select) if callable(self.select) else None
         self._scorer = lru_cache(_TASKS_IN_MEMORY)(self._make_scorer)
         self._alike: dict[str, list[int]] = defaultdict(list)
-        for index, (_, config) in enumerate(space.settings):
+        for index, (_, config) in enumerate(self.space.settings):
             self._alike[config.preparation].append(index)
-        self._groups: dict[tuple[str, int], _Group] = {}
-        for target, preparation in product(tasks, self._alike):
+        self.lacks: dict[str, str] = {}
+        self.groups: dict[tuple[str, int], _Group] = {}
+        for target, preparation in product(self.tasks, self._alike):
             self._add_groups(target, preparation)
 
     def train(self, jobs: Iterable[Job], *, rehearse: bool) -> Iterator[list[tuple[Job, Scores]]]:
@@ -89,15 +102,15 @@ class Trainer:
         """
         grouped: dict[_Group, list[Job]] = defaultdict(list)
         for job in jobs:
-            grouped[self._groups[job.target, job.setting]].append(job)
+            grouped[self.groups[job.target, job.setting]].append(job)
         for group in sorted(grouped, key=lambda group: group.task):
-            scorer = self._scorer(*group.task)
-            count = len(scorer.datas) if rehearse or scorer.fuses else 1
-            drivers = self._drivers(group, *self._layout(group), count)
+            scorer, (devices, width) = self._scorer(*group.task), self._layout(group)
+            datas = scorer.datas if rehearse or scorer.fuses else scorer.datas[:1]
+            drivers = [Driver(group.plan, d, devices, width, sized_for=scorer.datas) for d in datas]
             # A chunk lasts as long as its longest run.
             waiting = sorted(grouped[group], key=self._length)
             ends = list(accumulate(gather(drivers[0].capacity), initial=0))
-            mine = slice(*ends[jax.process_index() :][:2])
+            mine = slice(ends[jax.process_index()], ends[jax.process_index() + 1])
             for start in range(0, len(waiting), ends[-1]):
                 chunk = waiting[start : start + ends[-1]]
                 scores = self._score(chunk[mine], scorer, drivers) if chunk[mine] else []
@@ -105,28 +118,42 @@ class Trainer:
 
     def model(self, job: Job, steps: int, reading: ReadOptions | None) -> Model:
         """Train `job` again, alone, for the `steps` that it took, and keep its model."""
-        group = self._groups[job.target, job.setting]
-        scorer = self._scorer(*group.task)
-        hyper = self._hyper(scorer.prepared, job)._replace(stop_at=np.int32(steps))
-        devices, width = self._layout(group)
+        group = self.groups[job.target, job.setting]
+        scorer, (devices, width) = self._scorer(*group.task), self._layout(group)
+        hyper = scorer.prepared.hyper(self._config(job))._replace(stop_at=np.int32(steps))
         # At width 1 the sweep's program is already compiled, and its other devices just idle.
-        drivers = self._drivers(group, devices if width == 1 else devices[:1], 1, len(scorer.datas))
-        real, *rehearsals = (driver.train([hyper])[0] for driver in drivers)
-        runs = [scorer.as_fit(real), *rehearsals]
-        return assemble(scorer.prepared, self._config(job), runs, reading)
+        devices = devices if width == 1 else devices[:1]
+        real, *rehearsals = (
+            Driver(group.plan, data, devices, sized_for=scorer.datas).train([hyper])[0]
+            for data in scorer.datas
+        )
+        real = real._replace(outcome=scorer.reductions[0].without_held_out(real.outcome))
+        return assemble(scorer.prepared, self._config(job), [real, *rehearsals], reading)
 
-    def custom_programs(self) -> Iterator[tuple[Plan, Hyper, Data]]:
-        """A run of each group that runs code of the user's own."""
-        for group in dict.fromkeys(self._groups.values()):
-            config = self._config(group.sample)
+    def own_operations(self) -> Iterator[str]:
+        """Those of each program that runs the user's code, since a name would miss an edit."""
+        for group in dict.fromkeys(self.groups.values()):
+            config = self.space.settings[group.settings[0]].config
             if config.has_own_code:
                 prepared = self._scorer(*group.task).prepared
-                yield group.plan, prepared.hyper(config), prepared.data
+                yield operations(group.plan, prepared.hyper(config), prepared.data)
+            if self._own_rule:
+                yield self._rule_operations(group, config)
+
+    def _rule_operations(self, group: _Group, config: Config) -> str:
+        scorer = self._scorer(*group.task)
+        state = init.eval_shape(group.plan, scorer.prepared.hyper(config))
+        outcome = finish.eval_shape(group.plan, state, scorer.datas[0])
+        traced = jax.jit(scorer.reductions[0].__call__).trace(outcome)
+        return traced.lower(lowering_platforms=("cpu",)).as_text()
 
     def _score(self, jobs: list[Job], scorer: Scorer, drivers: Sequence[Driver]) -> list[Scores]:
-        hypers = [self._hyper(scorer.prepared, job) for job in jobs]
-        watch = self._callback and watch_with(self._callback, list(map(self._config, jobs)))
-        real = drivers[0].score(hypers, scorer.reductions[0], watch)
+        configs, hypers = list(map(self._config, jobs)), []
+        for job, config in zip(jobs, configs, strict=True):
+            hyper = scorer.prepared.hyper(config)
+            stop_at = max(int(np.asarray(hyper.steps)) // job.divisor, _LEAST_STEPS)
+            hypers.append(hyper._replace(stop_at=np.int32(stop_at)))
+        real = drivers[0].score(hypers, scorer.reductions[0], watch_with(self.callback, configs))
         # A rehearsal takes as many steps as its real run, and none if that failed.
         hypers = [
             hyper._replace(stop_at=np.int32(run.steps if run.status == Status.OK else 0))
@@ -136,49 +163,43 @@ class Trainer:
             driver.score(hypers, reduce)
             for driver, reduce in zip(drivers[1:], scorer.reductions[1:], strict=False)
         ]
-        return list(map(scorer, zip(real, *rehearsed, strict=True)))
+        return list(map(scorer, real, *rehearsed))
 
     def _make_scorer(self, target: str, preparation: str) -> Scorer:
         config = self.space.settings[self._alike[preparation][0]].config
-        prepared = prepare(self.tasks[target], config, self._progress)
-        return Scorer(prepared, config, self._held_out.get(target))
+        prepared = prepare(self.tasks[target], config, self.progress)
+        return Scorer(prepared, config, self.held_out.get(target), self._own_rule)
 
     def _add_groups(self, target: str, preparation: str) -> None:
         scorer = self._scorer(target, preparation)
         self.lacks = dict.fromkeys(scorer.lacks, target) | self.lacks
-        groups: dict[object, _Group] = {}
+        programs: dict[tuple[Plan, Any], dict[int, Plan]] = defaultdict(dict)
         for index in self._alike[preparation]:
             config = self.space.settings[index].config
             plan, hyper = scorer.prepared.plan(config), scorer.prepared.hyper(config)
             # Dropout or noise of zero changes nothing, so such runs can join the others.
-            key = replace(plan, drops=False, adds_noise=False), jax.tree.structure(hyper)
-            sample = Job(target, index, config.seed)
-            group = groups.setdefault(key, _Group((target, preparation), plan, sample))
-            group.plan = replace(
-                plan,
-                drops=plan.drops or group.plan.drops,
-                adds_noise=plan.adds_noise or group.plan.adds_noise,
-            )
-            group.runs += len(self.space.seeds)
-            self._groups[target, index] = group
+            plain = replace(plan, drops=False, adds_noise=False)
+            programs[plain, jax.tree.structure(hyper)][index] = plan
+        for (plain, _), plans in programs.items():
+            drops = any(plan.drops for plan in plans.values())
+            adds_noise = any(plan.adds_noise for plan in plans.values())
+            plan = replace(plain, drops=drops, adds_noise=adds_noise)
+            group = _Group((target, preparation), plan, list(plans))
+            self.groups |= {(target, index): group for index in plans}
 
     def _layout(self, group: _Group) -> tuple[Sequence[Any], int]:
         """Devices and a width for the whole group, however few of its runs are left.
 
         A resumed sweep or a round of halving then has the same program, and so the same rounding.
         """
-        scorer, runs = self._scorer(*group.task), math.ceil(group.runs / jax.process_count())
-        devices = self._devices[:runs]
+        runs = math.ceil(len(group.settings) * len(self.space.seeds) / jax.process_count())
+        devices = (self.devices or jax.local_devices())[:runs]
         each = math.ceil(runs / len(devices))
-        hyper = self._hyper(scorer.prepared, group.sample)
+        scorer = self._scorer(*group.task)
+        hyper = scorer.prepared.hyper(self.space.settings[group.settings[0]].config)
         [data] = pad_data(scorer.datas[:1], scorer.datas)
-        width = self._width or choose_width(group.plan, hyper, data, devices[0], each)
+        width = self.width or choose_width(group.plan, hyper, data, devices[0], each)
         return devices, min(width, each)
-
-    def _drivers(self, group: _Group, devices: Any, width: int, count: int) -> list[Driver]:
-        """One for each of the first `count` of the group's data. All share one program."""
-        datas = self._scorer(*group.task).datas
-        return [Driver(group.plan, data, devices, width, sized_for=datas) for data in datas[:count]]
 
     def _config(self, job: Job) -> Config:
         return replace(self.space.settings[job.setting].config, seed=job.seed)
@@ -187,11 +208,37 @@ class Trainer:
         config = self.space.settings[job.setting].config
         return config.epochs or config.steps
 
-    def _hyper(self, prepared: Prepared, job: Job) -> Hyper:
-        config = self._config(job)
-        hyper = prepared.hyper(config)
-        if job.divisor == 1:
-            return hyper
-        full = int(np.asarray(hyper.steps))
-        steps = min(full, max(full // job.divisor, _LEAST_STEPS))
-        return prepared.hyper(replace(config, steps=steps, epochs=None))
+
+def choose_width(plan: Plan, hyper: Hyper, data: Data, device: Any, runs: int) -> int:
+    """The `vmap` width for a device that has `runs` to train."""
+    # A CPU is slower at batched products than at the same products one after another.
+    if device.platform == "cpu":
+        return 1
+    memory = (device.memory_stats() or {}).get("bytes_limit", _UNKNOWN_MEMORY)
+    room = _MEMORY_SHARE * memory - _bytes(data)
+    widest = min(max(int(room / bytes_per_run(plan, hyper, data)), 1), _WIDEST)
+    # Equal chunks leave the fewest slots idle in the last.
+    return math.ceil(runs / math.ceil(runs / widest))
+
+
+def bytes_per_run(plan: Plan, hyper: Hyper, data: Data) -> int:
+    """A generous estimate of a run's memory, from shapes alone."""
+
+    def held(data: Data) -> Any:
+        state, batch = init(plan, hyper), draw_batch(jax.random.key(0), data, plan.batch_size)
+        backward = jax.vjp(lambda params: loss_terms(plan, params, hyper, batch), state.params)[1]
+        features = extract(
+            plan.extractor, state.params["extractor"], state.statistics, data.windows[:1]
+        )
+        return state, backward, features
+
+    state, activations, features = map(_bytes, jax.eval_shape(held, data))
+    batches = max(1, _FINISH_WINDOWS / (len(data.draws) * plan.batch_size))
+    per_window = features + 4 * data.sources * plan.heads.classes
+    windows = len(data.windows) + len(data.validation) + 2 * data.voters.size
+    pairs = 4 * data.sources * min((2 * data.voters.shape[1]) ** 2, math.prod(BLOCK))
+    return int(4 * (state + batches * activations + windows * per_window + pairs))
+
+
+def _bytes(tree: Any) -> int:
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))

@@ -143,7 +143,7 @@ def test_force_clears_a_sweep_of_format_1_and_keeps_the_users_files(sweep_1):
     for path in mine:
         path.parent.mkdir(exist_ok=True)
         path.write_text("mine")
-    SweepFolder(sweep_1).begin({"targets": ["a", "b"], "compares": False}, force=True)
+    SweepFolder(sweep_1, force=True).begin({"targets": ["a", "b"]})
     assert set(filter(Path.is_file, sweep_1.rglob("*"))) == {*mine, sweep_1 / "sweep.json"}
 
 

@@ -15,7 +15,7 @@ from jaxpump.sweeps.folder import SweepFolder, csv_table
 
 
 def begin(folder, *targets, force):
-    SweepFolder(folder).begin({"targets": targets, "compares": False}, force=force)
+    SweepFolder(folder, force=force).begin({"targets": targets})
 
 
 def stamps(folder):

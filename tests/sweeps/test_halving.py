@@ -1,8 +1,8 @@
 import numpy as np
 import pandas as pd
 
-from jaxpump.sweeps.halving import first_divisor, promote
-from jaxpump.sweeps.tables import rank_settings
+from jaxpump.sweeps.results import rank_settings
+from jaxpump.sweeps.run import finalists
 
 
 def rank(*settings):
@@ -22,12 +22,24 @@ def test_settings_rank_by_budget_then_failures_then_mean():
     np.testing.assert_allclose(ranking["score"], [0.5, 0.45, 0.9, 1, np.nan])
 
 
-def test_the_best_quarter_goes_on():
-    assert [first_divisor(settings) for settings in (2, 3, 8, 9)] == [1, 4, 4, 16]
-    assert promote(rank(*((1 / 16, score) for score in range(12)))) == {"t": {11: 4, 10: 4, 9: 4}}
-    assert promote(rank((1, 0.2), (1, None), (0.25, 0.9))) == {}
+def test_the_best_eighth_goes_on_and_at_least_two():
+    assert finalists(rank(*((0.25, score) for score in range(20))), 4) == [19, 18, 17]
+    assert finalists(rank(*((0.25, score) for score in range(4))), 4) == [3, 2]
+    assert finalists(rank((1, 0.2), (1, None), (0.25, 0.9)), 4) == []
+
+
+def test_no_setting_is_dropped_in_a_tie():
+    ranking = rank((0.25, 0.5), (0.25, 0.9), (0.25, 0.4), (0.25, 0.5), (0.25, 0.5))
+    assert finalists(ranking, 4) == [1, 0, 3, 4]
+
+
+def test_no_setting_is_dropped_among_runs_near_chance():
+    ranking = rank((0.25, 0.9), (0.25, 0.31), (0.25, 0.26), (0.25, 0.24), (0.25, None))
+    ranking["validation"] = ranking["score"]
+    assert finalists(ranking, 4) == [0, 1, 2, 3]
+    assert finalists(ranking, 20) == [0, 1]
 
 
 def test_dropped_settings_return_if_the_finalists_diverge():
-    ranking = rank((1, None), (1, None), (0.25, 0.3), (0.25, 0.5), (0.25, 0.4), (1 / 16, 0.9))
-    assert promote(ranking) == {"t": {3: 1, 4: 1}}
+    ranking = rank((1, None), (1, None), (0.25, 0.3), (0.25, 0.5), (0.25, 0.4))
+    assert finalists(ranking, 4) == [3, 4]

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from jaxpump import InputError, JaxpumpError
-from jaxpump.sweeps.hosts import check_alike, join, together
+from jaxpump.sweeps.hosts import check_alike, join, own_gpus, together
 
 KILLED_AFTER_ONE_CHUNK = """
 import os, signal
@@ -31,6 +31,7 @@ def chunk_sizes(folder):
     return [len(json.loads(line)) for line in (folder / "progress.jsonl").open() if line.strip()]
 
 
+@pytest.mark.slow
 def test_killed_on_eight_devices_and_resumed_on_two_hosts(result, command, tmp_path):
     environment = os.environ | {
         "JAX_PLATFORMS": "cpu",
@@ -79,6 +80,37 @@ def test_a_bad_place_is_refused_before_connecting(monkeypatch, coordinator, host
     monkeypatch.delattr("jax.distributed.initialize")
     with pytest.raises(InputError, match=f"Cannot be host {host} of 2"):
         join(coordinator, 2, host)
+
+
+def slurm(layout, node, task, **more):
+    place = {"SLURM_NODEID": str(node), "SLURM_LOCALID": str(task)}
+    return {"SLURM_STEP_TASKS_PER_NODE": layout, "CUDA_VISIBLE_DEVICES": "4,5,6,7"} | place | more
+
+
+@pytest.mark.parametrize(
+    ("environment", "gpus"),
+    [
+        ({}, None),
+        (slurm("4", 0, 2), [2]),
+        (slurm("2(x3),1", 2, 1), [1, 3]),
+        (slurm("2(x3),1", 3, 0), None),
+        (slurm("8", 0, 5), [1]),
+        (slurm("4", 0, 2, CUDA_VISIBLE_DEVICES=""), [2]),
+        (slurm("4", 0, 2, CUDA_VISIBLE_DEVICES="6"), [0]),
+        (slurm("2", 0, 1, SLURM_GPUS_PER_TASK="4"), None),
+        (slurm("2", 0, 1, JAX_LOCAL_DEVICE_IDS="3"), None),
+    ],
+)
+def test_slurm_tasks_on_one_node_share_its_gpus(environment, gpus):
+    assert own_gpus(environment) == gpus
+
+
+def test_a_host_joins_with_its_own_gpus(monkeypatch):
+    given = {}
+    monkeypatch.setattr(os, "environ", slurm("4", 0, 2))
+    monkeypatch.setattr("jax.distributed.initialize", lambda *_, **options: given.update(options))
+    join("127.0.0.1:1234", 4, 2)
+    assert given["local_device_ids"] == [2]
 
 
 @pytest.fixture

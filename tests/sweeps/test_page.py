@@ -2,14 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
-from matplotlib.figure import Figure
 
 from jaxpump.models import Block, Network
-from jaxpump.sweeps.labels import cells
-from jaxpump.sweeps.page import sweep_card, sweep_page
-from jaxpump.sweeps.plots import plot_score, sweep_figure
-from jaxpump.sweeps.tables import rank_settings
-from jaxpump.sweeps.text import SweepTables, describe_sweep
+from jaxpump.report.sweep import score_chart
+from jaxpump.sweeps.results import SweepResult, cells, rank_settings
 
 NAME = "<i>$x^$</i>"
 
@@ -29,11 +25,11 @@ def tables():
             "simulated": True,
         }
     )
-    return SweepTables(runs, rank_settings(runs, ["pump"]), ["pump"], "validation")
+    return SweepResult(runs, rank_settings(runs, ["pump"]), "validation", "")
 
 
 def test_the_text_marks_the_oracle_and_simulated_data(tables):
-    lines = [" ".join(line.split()) for line in describe_sweep(tables).splitlines()]
+    lines = [" ".join(line.split()) for line in repr(tables).splitlines()]
     assert lines[0].startswith("SIMULATED")
     assert lines[1] == "Runs 3 ok, 2 dropped, 1 diverged"
     assert lines[-4:] == [
@@ -44,7 +40,7 @@ def test_the_text_marks_the_oracle_and_simulated_data(tables):
     ]
 
 
-@pytest.mark.parametrize("page", [sweep_page, sweep_card])
+@pytest.mark.parametrize("page", [SweepResult.report, SweepResult._repr_html_])
 def test_names_stay_text(tables, page):
     html = page(tables)
     assert "<i>" not in html
@@ -53,14 +49,14 @@ def test_names_stay_text(tables, page):
 
 
 def test_the_plot_shows_every_run_and_the_means(tables):
-    figure = sweep_figure(tables)
+    figure = tables.plot()
     pyplot.close(figure)
-    drawn = {line.get_label(): line.get_xydata().tolist() for line in figure.axes[0].lines}
+    drawn = {line.get_label(): line.get_xydata().round(9).tolist() for line in figure.axes[0].lines}
     assert drawn == {
-        "Run": [[0, 0.8], [0, 0.6], [1, 0.9]],
-        "Dropped early": [[2, 0.2], [2, 0.4]],
-        "Failed": [[1, 0]],
-        "Mean": [[0, 0.7], [1, 0.9]],
+        "Run": [[0.8, 0], [0.6, 0], [0.9, 1]],
+        "Dropped early": [[0.2, 2], [0.4, 2]],
+        "Failed": [[0.13, 1]],
+        "Mean": [[0.7, 0], [0.9, 1]],
     }
     assert figure.axes[0].get_title() == f"{NAME} (simulated)"
 
@@ -69,8 +65,8 @@ def test_networks_that_differ_only_in_the_middle_are_told_apart(tables):
     networks = [Network((Block(8, 9), Block(16, k), Block(32, 3))) for k in (3, 5, 7)]
     runs = tables.runs.rename(columns={"pump": "network"})
     runs["network"] = np.repeat(cells(networks), 2)
-    swept = SweepTables(runs, rank_settings(runs, ["network"]), ["network"], "validation")
-    for shown in (describe_sweep(swept), sweep_card(swept), sweep_page(swept)):
+    swept = SweepResult(runs, rank_settings(runs, ["network"]), "validation", "")
+    for shown in (repr(swept), swept._repr_html_(), swept.report()):
         for number, network in enumerate(networks, 1):
             assert shown.count(f"network #{number}") >= 2 and repr(network) in shown
 
@@ -83,7 +79,7 @@ def test_code_without_a_name_of_its_own_is_numbered():
 def test_a_large_search_is_thinned_on_a_log_axis():
     rates = np.geomspace(1e-4, 1, 10_000)
     runs = pd.DataFrame({"rate": rates, "score": rates, "status": "ok", "budget": 1})
-    ax = plot_score(runs, "rate", ax=Figure().add_subplot())
-    assert ax.get_xscale() == "log"
-    assert 400 <= len(ax.lines[0].get_xdata()) <= 420
-    assert ax.lines[0].get_ydata().max() == 1
+    chart = score_chart(runs, "rate")
+    assert chart.x_ticks == [(-4, "0.0001"), (-3, "0.001"), (-2, "0.01"), (-1, "0.1"), (0, "1")]
+    [line] = chart.lines
+    assert 400 <= len(line.x) <= 420 and (line.x.max(), line.y.max()) == (0, 1)

@@ -92,17 +92,14 @@ def test_each_target_is_ranked_and_saved_by_itself(result, recordings, config, t
         both.best  # noqa: B018
 
 
-def test_halving_trains_few_settings_in_full(domains, config, trained):
-    rates = [1e6, *np.geomspace(1e-8, 1e-6, 10), 1e-2]
-    config = replace(config, rehearse=False)
-    swept = jaxpump.sweep(*domains, config, grid={"learning_rate": rates}, halving=True, steps=336)
-    assert trained == [21] * 12 + [84] * 3 + [336] * 2 + [336]
-    assert swept.runs["status"].value_counts().to_dict() == {"dropped": 9, "ok": 2, "diverged": 1}
-    assert swept.best.config.learning_rate == 1e-2
-    assert swept.best.metrics["steps"] == 336
-    row = swept.runs[swept.runs["trained_steps"] == 21].iloc[0]
-    short = jaxpump.fit(*domains, config, learning_rate=row["learning_rate"], steps=21)
-    assert row["loss"] == pytest.approx(short.record.history["loss"][-1], rel=1e-5)
+def test_halving_stops_most_runs_where_their_full_runs_would_be(domains, config):
+    rates, config = [1e6, 1e-8, 1e-7, 3e-3, 1e-2], replace(config, rehearse=False, steps=100)
+    swept = jaxpump.sweep(*domains, config, grid={"learning_rate": rates}, halving=True)
+    assert list(swept.runs["status"]) == ["diverged", "dropped", "dropped", "ok", "ok"]
+    assert list(swept.runs["trained_steps"][1:]) == [25, 25, 100, 100]
+    assert swept.best.metrics["steps"] == 100
+    full = jaxpump.fit(*domains, config, learning_rate=1e-7)
+    assert swept.runs["loss"][2] == pytest.approx(full.record.history["loss"][24], rel=1e-5)
 
 
 def test_if_all_runs_diverge_the_table_is_kept(domains, config, tmp_path):
@@ -121,6 +118,8 @@ def test_if_all_runs_diverge_the_table_is_kept(domains, config, tmp_path):
         ({"grid": {"view": ["spectrum", "order"]}, "rpm": 5}, "Unknown setting 'rpm'"),
         ({"grid": {"window": [0.032, 60]}}, "longest recording lasts 2 s"),
         ({"seeds": 2, "select": "oracle"}, "Unknown selection rule 'oracle'"),
+        ({"seeds": 2, "select": "density"}, "Unknown selection rule 'density'"),
+        ({"seeds": 2, "select": lambda run, labels: labels}, "select must give one number"),
         ({"seeds": 2, "width": 0}, "width is 0"),
         ({"seeds": 2, "held_out": ([], [])}, "Label the recordings instead"),
     ],

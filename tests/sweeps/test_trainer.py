@@ -8,13 +8,12 @@ import pandas as pd
 import pytest
 
 import jaxpump
-from jaxpump.diagnosis.metrics import classification_scores
 from jaxpump.fitting.prepare import prepare
 from jaxpump.fitting.task import make_task
-from jaxpump.sweeps.scoring import class_counts, count_scores
+from jaxpump.sweeps.scoring import mean_entropy
 from jaxpump.sweeps.space import make_space
 from jaxpump.sweeps.trainer import Trainer
-from jaxpump.train.driver import Driver, silent, train_each
+from jaxpump.train.driver import Driver, train_each
 
 
 class Linear(nn.Module):
@@ -82,14 +81,23 @@ def test_a_winner_that_a_callback_ended_is_kept_as_it_was_scored(runs):
     assert set(sound["trained_steps"]) == {swept.best.metrics["steps"]} == {100}
 
 
-def test_scores_from_counts_equal_those_from_probabilities():
-    rng = np.random.default_rng(0)
-    # Class 1 is absent, and class 3 is unknown to the model.
-    probs, labels = rng.dirichlet(np.ones(3), 50), rng.choice([0, 2, 3], 50)
-    expected = classification_scores(labels, probs, range(3))
-    found = count_scores(class_counts(probs, labels), labels)
-    assert found.pop("lowest_recall") == 0
-    assert found == {name: expected[name] for name in found} and len(found) == 3
+def test_a_function_selects_and_an_edited_one_does_not_resume(runs, tmp_path):
+    sign, expected = -1, -runs["validation"] - runs["entropy"]
+
+    def mine(outcome, labels):
+        assert outcome.target_features.shape == (40, 4)
+        doubt = mean_entropy(outcome.target_probs)
+        return sign * (outcome.validation_probs.argmax(axis=1) == labels).mean() + sign * doubt
+
+    options = {"grid": GRID, "held_out": TARGET, "out": tmp_path, "select": mine}
+    for _ in range(2):
+        swept = jaxpump.sweep(SOURCES, TARGET[0], CONFIG, **options)
+        np.testing.assert_allclose(swept.runs["score"], expected, rtol=1e-6)
+    assert swept.ranking["setting"][0] == expected.idxmax() != runs["score"].idxmax()
+    assert jaxpump.load_sweep(tmp_path, extractor=Linear()).rule == "mine"
+    sign = 1
+    with pytest.raises(jaxpump.InputError, match="your own code"):
+        jaxpump.sweep(SOURCES, TARGET[0], CONFIG, **options)
 
 
 def test_transfer_is_the_mean_accuracy_on_the_sources_that_stood_in(runs):
@@ -124,7 +132,7 @@ def test_an_edited_discrepancy_does_not_resume(runs, tmp_path):
 def test_only_shapes_and_methods_make_groups():
     grid = {"method": ["mssa", "dan"], "batch_size": [4, 8], "dropout": [0, 0.5], "decay": [0, 1]}
     space = make_space(lambda **swept: replace(CONFIG, **swept), grid)
-    options = {"devices": None, "width": None, "progress": silent, "held_out": {}}
-    trainer = Trainer({"target": make_task(SOURCES, TARGET[0])}, space, **options)
-    plans = [(p.heads.heads, p.batch_size, p.drops) for p, _, _ in trainer.custom_programs()]
+    trainer = Trainer({"target": make_task(SOURCES, TARGET[0])}, space, {})
+    groups = dict.fromkeys(trainer.groups.values())
+    plans = [(g.plan.heads.heads, g.plan.batch_size, g.plan.drops) for g in groups]
     assert plans == [(2, 4, True), (2, 8, True), (1, 4, True), (1, 8, True)]

@@ -2,7 +2,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from jaxpump.sweeps.width import bytes_per_run, choose_width
+from jaxpump.sweeps.trainer import bytes_per_run, choose_width
 from jaxpump.train import Config, make_data, make_hyper, make_plan
 
 
