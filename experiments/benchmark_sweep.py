@@ -62,18 +62,18 @@ def cold_sweep(task: tuple, **options) -> tuple[float, float, object]:
     return in_fresh_processes(1, environment, jaxpump_sweep, task, options)[0]
 
 
-def real_sweep(runs: int) -> list[float]:
+def real_sweep(runs: int, length: dict) -> list[float]:
     """Seconds for `runs` runs of the default network on SpectraQuest: first, and again."""
     reading = jaxpump.ReadOptions(pattern="{label}_{rpm}.mat", rate=51200)
     recordings = jaxpump.read_dataset(rig_folder("hit_spectraquest"), reading)
     domains = jaxpump.make_domains(recordings, target="rpm=600")
-    options = {"grid": GRID, "seeds": max(runs * SEEDS // RUNS, 1), "rehearse": False}
+    options = {"grid": GRID, "seeds": max(runs * SEEDS // RUNS, 1), "rehearse": False} | length
     return [
         seconds_per_call(lambda: jaxpump.sweep(*domains, view="order", **options)) for _ in range(2)
     ]
 
 
-def torch_task(task: tuple) -> tuple:
+def torch_task(task: tuple, length: dict) -> tuple:
     """The data, the steps, the first weights, and the windows that score a run."""
     from benchmarks.torch_network import tensor
 
@@ -81,20 +81,19 @@ def torch_task(task: tuple) -> tuple:
     kept = np.arange(len(target)) % WINDOWS_PER_CLASS < np.ceil(0.8 * WINDOWS_PER_CLASS)
     training = [(x[kept], np.unique(y, return_inverse=True)[1][kept]) for x, y in sources]
     data = jaxpump.train.make_data(training, target, balance=False)
-    plan, hyper = jaxpump.train.make_plan(CONFIG, data), jaxpump.train.make_hyper(CONFIG, data)
+    config = CONFIG.changed(**length)
+    plan, hyper = jaxpump.train.make_plan(config, data), jaxpump.train.make_hyper(config, data)
     scored = tensor(np.concatenate([*(x for x, _ in sources), target, test[0]])).mT
     return data, int(hyper.steps), jaxpump.train.init(plan, hyper).params, scored
 
 
-def batched_torch_sweep(
-    task: tuple, runs: int = RUNS, compiled: bool = True
-) -> tuple[float, float]:
+def batched_torch_sweep(task: tuple, length: dict, runs: int, compiled: bool) -> tuple:
     """Seconds for all runs as one network; and how many of them went to compiling."""
     from benchmark import start_process
     from benchmarks.batched_twin import BatchedTrainer
 
     start_process()
-    data, steps, params, scored = torch_task(task)
+    data, steps, params, scored = torch_task(task, length)
     start = time.perf_counter()
     trainer = BatchedTrainer(CONFIG, data, params, runs, compiled=compiled)
     warm_up = seconds_per_call(lambda: trainer.advance(1))
@@ -110,7 +109,7 @@ def torch_runs(task: tuple, kind: str, runs: int, everyone) -> list[float]:
     from benchmarks import twin
 
     torch.set_num_threads(1)
-    data, steps, params, scored = torch_task(task)
+    data, steps, params, scored = torch_task(task, {})
     options = twin.TUNED.get(kind, twin.STOCK)
     everyone.wait()
     seconds = []
@@ -139,48 +138,50 @@ def torch_sweep(task: tuple, kind: str, runs: int) -> tuple[float, float]:
     return warm_up + later * RUNS / CORES, warm_up
 
 
-def show(name: str, seconds: float, note: str) -> None:
-    print(f"{name:38}{seconds:7.1f} s{3600 * RUNS / seconds:8.0f} runs/h  {note}", flush=True)
+def show(name: str, runs: int, seconds: float, note: str) -> None:
+    print(f"{name:38}{seconds:7.1f} s{3600 * runs / seconds:9.0f} runs/h  {note}", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parts = ["sweep", "halving", "torch", "memory"]
-    parser.add_argument("--only", nargs="+", choices=[*parts, "real"], help="real: on SpectraQuest")
-    parser.add_argument("--real-runs", type=int, default=1024, help="runs of the part real")
+    on_cpu, on_gpu = ["sweep", "halving", "torch", "memory"], ["sweep", "batched", "real"]
+    parser.add_argument("--only", nargs="+", choices=sorted({*on_cpu, *on_gpu}))
+    parser.add_argument("--real-runs", type=int, default=1024, help="runs on SpectraQuest, in real")
     parser.add_argument("--torch", nargs="+", metavar="KIND", help="stock, or keys of twin.TUNED")
     parser.add_argument("--torch-runs", type=int, default=4, help="runs timed on each core")
+    parser.add_argument("--trial", action="store_true", help="tiny sweep, batched and real parts")
     args = parser.parse_args()
     # JAX would otherwise take most of a GPU's memory in this process, and leave none to the others.
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-    on_gpu = jax.default_backend() == "gpu"
-    args.only = args.only or parts + ["real"] * on_gpu
-    task, device = (
-        simulated_task(),
-        jax.local_devices()[0].device_kind if on_gpu else f"{CORES} cores",
-    )
-    print(f"{RUNS} runs on {device}, on simulated recordings")
-    for name in (part for part in ("sweep", "halving") if part in args.only):
-        seconds, _, ranking = cold_sweep(task, seeds=SEEDS, halving=name == "halving")
+    has_gpu = jax.default_backend() == "gpu"
+    parts = args.only or (on_gpu if has_gpu else on_cpu)
+    seeds, length = (1, {"steps": 2}) if args.trial else (SEEDS, {})
+    runs, task = RUNS * seeds // SEEDS, simulated_task()
+    device = jax.local_devices()[0].device_kind if has_gpu else f"{CORES} cores"
+    print(f"{runs} runs on {device}, on simulated recordings", flush=True)
+    for name in (part for part in ("sweep", "halving") if part in parts):
+        seconds, _, ranking = cold_sweep(task, seeds=seeds, halving=name == "halving", **length)
         best = ranking.iloc[0][[*GRID, "score", "oracle_accuracy"]]
-        show(f"jaxpump {name}", seconds, ", ".join(f"{k} {v:.3g}" for k, v in best.items()))
-    if "torch" in args.only and on_gpu:
-        [(seconds, warm_up)] = in_fresh_processes(1, {}, batched_torch_sweep, task)
-        show("PyTorch batched", seconds, f"of which {warm_up:.1f} s to warm up or compile")
-    elif "torch" in args.only:
+        show(f"jaxpump {name}", runs, seconds, ", ".join(f"{k} {v:.3g}" for k, v in best.items()))
+    if "real" in parts:
+        cores, count = {"JAX_NUM_CPU_DEVICES": str(CORES)}, runs if args.trial else args.real_runs
+        [(first, warm)] = in_fresh_processes(1, cores, real_sweep, count, length)
+        show(f"jaxpump, {count} runs on SpectraQuest", count, warm, f"{first:.1f} s at first")
+    if "batched" in parts:
+        arguments = task, length, runs, not args.trial
+        [(seconds, warm_up)] = in_fresh_processes(1, {}, batched_torch_sweep, *arguments)
+        show("PyTorch batched", runs, seconds, f"of which {warm_up:.1f} s to warm up or compile")
+    if "torch" in parts:
         from benchmarks.twin import TUNED
 
         for kind in args.torch or ["stock", *TUNED]:
             seconds, warm_up = torch_sweep(task, kind, args.torch_runs)
-            show(f"PyTorch {kind}", seconds, f"of which {warm_up:.1f} s to warm up or compile")
-    if "memory" in args.only:
+            note = f"of which {warm_up:.1f} s to warm up or compile"
+            show(f"PyTorch {kind}", RUNS, seconds, note)
+    if "memory" in parts:
         for factor in (1, 10):
             megabytes = cold_sweep(task, seeds=factor * SEEDS, steps=5)[1]
             print(f"Peak memory at {factor * RUNS} runs of 5 steps: {megabytes:.0f} MB", flush=True)
-    if "real" in args.only:
-        cores = {"JAX_NUM_CPU_DEVICES": str(CORES)}
-        [(first, warm)] = in_fresh_processes(1, cores, real_sweep, args.real_runs)
-        print(f"{args.real_runs} runs on SpectraQuest: {first:.1f} s, and {warm:.1f} s when warm")
 
 
 if __name__ == "__main__":
