@@ -1,19 +1,22 @@
-"""Measure what each selection rule loses against an oracle, on real rigs.
+"""Measure what each selection rule loses against an oracle, and halving against a whole sweep.
 
 The network votes alone, since the settings change nothing else. Each sweep is kept under --out
 and resumes, so rules can be compared without training again.
 """
 
 import argparse
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+import benchmark_sweep
 import pandas as pd
-from jaxpump.sweeps.rules import DEFAULT_RULE, RULES
 from rigs import TASKS
 
 import jaxpump
+from jaxpump.sweeps import RULES, SweepResult
+from jaxpump.sweeps.run import CUT_AT
 
 SEARCH = {
     "learning_rate": "log:1e-5:3e-2",
@@ -47,38 +50,66 @@ CASES = (
     Case("piston_pump by axis"),
     Case("leakage by cooler"),
     Case("accumulator by cooler", 1),
+    Case("spectraquest by rpm", 1, view="time"),
+    Case("motors by rpm", 2, view="time"),
+    Case("gearbox by rpm"),
+    Case("gearbox by rpm", 1, view="order"),
+    Case("fan by rpm"),
+    Case("cavitation by rpm"),
+    Case("actuator by direction"),
+    Case("valve by cooler"),
 )
+BENCHMARK = "benchmark, simulated"
 
 
-def run(case: Case, seed: int, out: Path) -> pd.DataFrame:
+def rig_sweep(case: Case, seed: int, **options) -> SweepResult:
     task = TASKS[case.task]
     sources, target = next(islice(task.domains(), case.target, None))
     target = [r for r in target if not case.healthy or r.label == task.healthy]
-    settings = {"view": case.view, "healthy": task.healthy, "fuse": False, "steps": 300}
-    return jaxpump.sweep(
-        sources, target, search=SEARCH, trials=12, seed=seed, out=out / case.name, **settings
-    ).runs
+    options |= {"view": case.view, "healthy": task.healthy, "fuse": False, "steps": 300}
+    return jaxpump.sweep(sources, target, search=SEARCH, trials=12, seed=seed, **options)
 
 
-def regrets(runs: pd.DataFrame) -> dict[str, float]:
+def benchmark(**options) -> SweepResult:
+    sources, target, test = benchmark_sweep.simulated_task()
+    options |= {"grid": benchmark_sweep.GRID, "seeds": benchmark_sweep.SEEDS, "held_out": test}
+    return jaxpump.sweep(sources, target, benchmark_sweep.CONFIG, **options)
+
+
+def regrets(ranking: pd.DataFrame) -> dict[str, float]:
     """Points of balanced accuracy lost against the best setting. A tie counts as a random pick."""
-    sound = runs[runs["status"] == "ok"]
+    sound = ranking[ranking["failed"] == 0]
     accuracy = 100 * sound["oracle_balanced_accuracy"]
-    row = {"best": accuracy.max(), "span": accuracy.max() - accuracy.min()}
+    row = {"best": accuracy.max()}
     for name, rule in RULES.items():
-        scores = rule.score(*(sound[column] for column in rule.reads)).round(9)
-        row[name] = accuracy.max() - accuracy[scores == scores.max()].mean()
+        if rule.needs != "rehearsals" or "transfer" in sound:
+            scores = rule.score(sound).round(9)
+            row[name] = accuracy.max() - accuracy[scores == scores.max()].mean()
     return row | {"random": accuracy.max() - accuracy.mean()}
+
+
+def halving_price(whole: SweepResult, halved: SweepResult) -> dict[str, float]:
+    """Points that halving's choice loses against the whole sweep's, and its share of the steps."""
+    chosen = [100 * each.ranking["oracle_balanced_accuracy"][0] for each in (whole, halved)]
+    budgets = halved.ranking["budget"]
+    # A finalist is trained again from its first step.
+    share = 1 / CUT_AT + (budgets == 1).mean()
+    return {"halving loses": chosen[0] - chosen[1], "% of steps": 100 * share}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("results/selection"))
     out = parser.parse_args().out
-    rows = {case.name: regrets(run(case, seed, out)) for seed, case in enumerate(CASES)}
+    sweeps = {case.name: partial(rig_sweep, case, seed) for seed, case in enumerate(CASES)}
+    rows = {}
+    for name, run in (sweeps | {BENCHMARK: benchmark}).items():
+        whole, halved = run(out=out / name), run(out=out / f"{name}, halved", halving=True)
+        rows[name] = regrets(whole.ranking) | halving_price(whole, halved)
     table = pd.DataFrame(rows).T
-    table.loc["mean"] = table.mean()
-    print(table.round(1).to_string(), f"\n\nThe default is {DEFAULT_RULE}.")
+    real = table.drop(BENCHMARK)
+    summary = {"mean of real": real.mean(), "worst of real": real.max(), "mean": table.mean()}
+    print(pd.concat([table, pd.DataFrame(summary).T]).round(1).to_string())
 
 
 if __name__ == "__main__":

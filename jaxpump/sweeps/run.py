@@ -28,8 +28,8 @@ from jaxpump.sweeps.trainer import Job, Trainer
 from jaxpump.train import Config
 from jaxpump.train.driver import Callback, Progress, silent
 
-# Halving stops every run at a quarter of its steps, and trains an eighth of the settings in full.
-_CUT_AT, _KEPT_SHARE, _LEAST_KEPT = 4, 1 / 8, 2
+# Halving stops every run at a fifth of its steps, and trains an eighth of the settings in full.
+CUT_AT, _KEPT_SHARE, _LEAST_KEPT = 5, 1 / 8, 2
 # Below this share of the way from chance to perfect, the order of runs is noise.
 _LEAST_SKILL = 0.2
 
@@ -70,7 +70,7 @@ def sweep(
         select: The rule that ranks the settings, a key of `jaxpump.sweeps.RULES`. By default
             `transfer`, or `validation` where no source stands in for the target. Or a JAX
             function from a run's `train.Outcome` and the validation labels to a score.
-        halving: Stop every run at a quarter of its steps, and finish only the best settings.
+        halving: Stop every run at a fifth of its steps, and finish only the best settings.
         held_out: Labelled target windows for the oracle's columns, if the target is an array.
         out: A folder for the results and the chosen run. A sweep found there is resumed.
         force: Start over in `out`.
@@ -166,7 +166,7 @@ def _train_rounds(
     """The table of runs and the ranking. `scores` has the jobs that are already finished."""
     space = trainer.space
     coming = list(product(trainer.tasks, range(len(space.settings))))
-    divisor = _CUT_AT if halving and len(space.settings) > _LEAST_KEPT else 1
+    divisor = CUT_AT if halving and len(space.settings) > _LEAST_KEPT else 1
     longest: dict[tuple[str, int, int], Job] = {}
     while coming:
         jobs = [Job(*setting, seed, divisor) for setting in coming for seed in space.seeds]

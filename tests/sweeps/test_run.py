@@ -93,13 +93,13 @@ def test_each_target_is_ranked_and_saved_by_itself(result, recordings, config, t
 
 
 def test_halving_stops_most_runs_where_their_full_runs_would_be(domains, config):
-    rates, config = [1e6, 1e-8, 1e-7, 3e-3, 1e-2], replace(config, rehearse=False, steps=100)
+    rates, config = [1e6, 1e-8, 1e-7, 3e-3, 1e-2], replace(config, rehearse=False, steps=110)
     swept = jaxpump.sweep(*domains, config, grid={"learning_rate": rates}, halving=True)
     assert list(swept.runs["status"]) == ["diverged", "dropped", "dropped", "ok", "ok"]
-    assert list(swept.runs["trained_steps"][1:]) == [25, 25, 100, 100]
-    assert swept.best.metrics["steps"] == 100
+    assert list(swept.runs["trained_steps"][1:]) == [22, 22, 110, 110]
+    assert swept.best.metrics["steps"] == 110
     full = jaxpump.fit(*domains, config, learning_rate=1e-7)
-    assert swept.runs["loss"][2] == pytest.approx(full.record.history["loss"][24], rel=1e-5)
+    assert swept.runs["loss"][2] == pytest.approx(full.record.history["loss"][21], rel=1e-5)
 
 
 def test_if_all_runs_diverge_the_table_is_kept(domains, config, tmp_path):

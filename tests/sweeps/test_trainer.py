@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import flax.linen as nn
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,7 +14,7 @@ from jaxpump.fitting.task import make_task
 from jaxpump.sweeps.scoring import mean_entropy
 from jaxpump.sweeps.space import make_space
 from jaxpump.sweeps.trainer import Trainer
-from jaxpump.train.driver import Driver, train_each
+from jaxpump.train.driver import Driver
 
 
 class Linear(nn.Module):
@@ -103,7 +104,9 @@ def test_a_function_selects_and_an_edited_one_does_not_resume(runs, tmp_path):
 def test_transfer_is_the_mean_accuracy_on_the_sources_that_stood_in(runs):
     config = replace(CONFIG, discrepancy_settings={"bandwidth": 0.1})
     prepared = prepare(make_task(SOURCES, TARGET[0]), config)
-    rehearsed = train_each(prepared.plan(config), [prepared.hyper(config)] * 2, prepared.datas[1:])
+    plan, hyper, datas = prepared.plan(config), prepared.hyper(config), prepared.datas
+    drivers = [Driver(plan, data, jax.devices()[:1], sized_for=datas) for data in datas[1:]]
+    rehearsed = [driver.train([hyper])[0] for driver in drivers]
     accuracies = [
         np.mean(run.outcome.validation_probs.argmax(axis=1) == fold.examples.labels)
         for run, fold in zip(rehearsed, prepared.folds, strict=True)
