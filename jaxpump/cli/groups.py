@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jaxpump.cli import options as o
-from jaxpump.cli.runtime import make_config
+from jaxpump.cli.runtime import parse_value, split_setting
+from jaxpump.errors import InputError
 
 if TYPE_CHECKING:
     from jaxpump.data import ReadOptions
@@ -19,26 +20,31 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class FileOptions:
-    """How to read the data."""
+class ReadingOptions:
+    """How to read a file. A model remembers these, so none has a default here."""
 
     pattern: o.Pattern = None
     rate: o.Rate = None
     rpm: o.Rpm = None
     signal: o.Signal = None
     tach: o.Tach = None
-    pulses_per_rev: o.PulsesPerRev = 1
+    pulses_per_rev: o.PulsesPerRev = None
     unit: o.Unit = None
-    label: o.Label = None
     time: o.Time = None
+
+
+@dataclass(frozen=True)
+class FileOptions(ReadingOptions):
+    """How to read labelled data."""
+
+    label: o.Label = None
 
     def reading(self) -> "ReadOptions":
         """These options as the readers take them."""
         from jaxpump.data import ReadOptions
 
         given = {field.name: getattr(self, field.name) for field in fields(FileOptions)}
-        given["signal"] = o.names(self.signal)
-        return ReadOptions(**given)
+        return ReadOptions(**{name: value for name, value in given.items() if value is not None})
 
 
 @dataclass(frozen=True)
@@ -52,12 +58,12 @@ class DataOptions(FileOptions):
     def read(self, path: Path, *targets: str | Sequence[str] | None) -> list["Domains"]:
         """Read the data once, and give its domains for each of `targets`, which may be lists."""
         from jaxpump.data import read_dataset
-        from jaxpump.data.domains import LeftOutWarning, make_domains
+        from jaxpump.data.domains import make_domains
 
         recordings = read_dataset(path, self.reading())
         sources, domain = self.source or (), o.names(self.domain)
         with warnings.catch_warnings(record=True) as notes:
-            warnings.simplefilter("always", LeftOutWarning)
+            warnings.simplefilter("always", UserWarning)
             found = [
                 make_domains(recordings, target=t, sources=sources, where=self.where, domain=domain)
                 for t in targets
@@ -85,9 +91,17 @@ class TrainingOptions:
     settings: o.Settings = None
 
     def config(self, **changes: Any) -> "Config":
-        """The config, as if `changes` had been given as options."""
+        """The method's recipe, changed by `--set` and the options, with `changes` among those."""
+        from jaxpump.fitting.fit import with_settings
+        from jaxpump.train import Config
+
         options = asdict(self) | changes
-        return make_config(pairs=options.pop("settings"), **options)
+        method, recipe, pairs = (options.pop(name) for name in ("method", "recipe", "settings"))
+        if recipe not in ("default", "paper"):
+            raise InputError(f"Unknown recipe '{recipe}'. Use default or paper.")
+        settings = {name: value for name, value in options.items() if value is not None}
+        settings |= {name: parse_value(text) for name, text in map(split_setting, pairs or ())}
+        return with_settings((Config.paper if recipe == "paper" else Config)(method), settings)
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

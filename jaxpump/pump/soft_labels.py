@@ -10,9 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from jaxpump.data.files import TEXT
-from jaxpump.data.messages import naming, reading
-from jaxpump.errors import InputError
+from jaxpump.data.files import TEXT, reading
+from jaxpump.errors import InputError, naming
 from jaxpump.losses import soft_labels
 from jaxpump.names import canonical, listing
 from jaxpump.pump.cfd_export import read_export
@@ -108,8 +107,8 @@ def soft_label_source(
         matrix = read_matrix(Path(spec), names)
     else:
         raise InputError(
-            f"{spec} does not exist. Give --soft-labels simulate, a folder of CFD exports "
-            "or a matrix file."
+            f"{spec} does not exist. Give --soft-labels recordings, smooth, simulate, "
+            "a folder of CFD exports or a matrix file."
         )
     return lambda k, mu: matrix.copy()
 

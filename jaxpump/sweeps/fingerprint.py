@@ -21,6 +21,7 @@ from jaxpump.sweeps.hosts import check_alike, together
 from jaxpump.sweeps.scoring import Rule
 from jaxpump.sweeps.trainer import Trainer
 from jaxpump.train import Config
+from jaxpump.train.config import SOFT_LABELS_FROM_SOURCES
 from jaxpump.train.facts import config_facts
 
 _BLOCK = 1 << 20
@@ -83,7 +84,8 @@ def _describe(configs: list[Config]) -> tuple[dict[str, Any], list[str]]:
         if values == [row[name] for row in defaults]:
             at_default.append(name)
         if name in ("soft_labels", "pump"):
-            values = [of_files(v) if isinstance(v, str) and v != "simulate" else v for v in values]
+            named = ("simulate", *SOFT_LABELS_FROM_SOURCES)
+            values = [of_files(v) if isinstance(v, str) and v not in named else v for v in values]
         settings[name] = values[0] if values.count(values[0]) == len(values) else digest((), values)
     return settings, at_default
 
