@@ -1,11 +1,17 @@
-"""A sweep's tables for people: its ranking as text, and the score against each setting."""
+"""A sweep's tables for people: names for its values, its ranking as text, and its charts."""
 
 import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
+import optax
 import pandas as pd
 
+from jaxpump.methods import Method
 from jaxpump.report.chart import Chart, Line, Ticks, log_ticks
 from jaxpump.report.style import ACCENT, FAULT, INK, MUTED, short
 
@@ -58,6 +64,31 @@ def score_chart(runs: pd.DataFrame, name: str) -> Chart:
     chart = Chart(f"Score by {name}", lines, name, "Score", x_ticks=ticks)
     # Words have room only one below the other.
     return chart if numeric else chart.transposed()
+
+
+def cells(values: Sequence[Any]) -> list[Any]:
+    """One setting's values as a table holds them. Different objects never share a name."""
+    objects = {repr(value): value for value in values if not isinstance(value, Real | str)}
+    names: dict[str, str] = {}
+    taken: Counter[str] = Counter()
+    for key, value in objects.items():
+        name = _name(value)
+        taken[name] += 1
+        # Optimisers have no names at all, so even the first has a number.
+        names[key] = f"{name} {taken[name]}" if taken[name] > 1 or name == "optax" else name
+    return [names.get(repr(value), value) for value in values]
+
+
+def _name(value: Any) -> str:
+    if value is None:
+        return "none"
+    if isinstance(value, optax.GradientTransformation):
+        return "optax"
+    if isinstance(value, Method):
+        return value.name
+    # A Linen module prints over several lines, and an address would differ at every run.
+    text = " ".join(re.sub(r" at 0x[0-9a-fA-F]+|# attributes", "", repr(value)).split())
+    return getattr(value, "__name__", None) or text.replace("( ", "(").replace(" )", ")")
 
 
 def labels(column: pd.Series) -> dict[Any, str]:

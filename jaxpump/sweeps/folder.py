@@ -73,7 +73,7 @@ class SweepFolder:
         """A finished sweep's tables, as JSON data that hosts can share."""
         header = self.header()
         if header is None:
-            raise InputError(f"{self.path} holds no sweep. Give the --out that one was given.")
+            raise InputError(f"{self.path} holds no sweep. Give the --out of a finished one.")
         if not self.finished:
             raise InputError(
                 f"The sweep in {self.path} has no tables or no report: it is running, or stopped "

@@ -1,23 +1,18 @@
 """What `sweep` returns: a row for each run, the settings ranked, and the ways to show them."""
 
-import re
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import optax
 import pandas as pd
 
 from jaxpump.diagnosis.model import Model
 from jaxpump.errors import InputError
-from jaxpump.methods import Method
 from jaxpump.report.chart import Chart, draw
 from jaxpump.report.rendering import render
 from jaxpump.report.style import PLAIN
-from jaxpump.report.sweep import is_long, labels, ranking_text, score_chart
+from jaxpump.report.sweep import cells, is_long, labels, ranking_text, score_chart
 from jaxpump.sweeps.scoring import LABEL_FREE, METRICS, REHEARSED, Rule, Scores
 from jaxpump.sweeps.space import Space
 from jaxpump.sweeps.trainer import Job
@@ -181,28 +176,3 @@ def rank_settings(runs: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     table = table.iloc[np.lexsort(keys)].reset_index(drop=True)
     table.insert(1, "rank", table.groupby("target").cumcount() + 1)
     return table
-
-
-def cells(values: Sequence[Any]) -> list[Any]:
-    """One setting's values as a table holds them. Different objects never share a name."""
-    objects = {repr(value): value for value in values if not isinstance(value, Real | str)}
-    names: dict[str, str] = {}
-    taken: Counter[str] = Counter()
-    for key, value in objects.items():
-        name = _name(value)
-        taken[name] += 1
-        # Optimisers have no names at all, so even the first has a number.
-        names[key] = f"{name} {taken[name]}" if taken[name] > 1 or name == "optax" else name
-    return [names.get(repr(value), value) for value in values]
-
-
-def _name(value: Any) -> str:
-    if value is None:
-        return "none"
-    if isinstance(value, optax.GradientTransformation):
-        return "optax"
-    if isinstance(value, Method):
-        return value.name
-    # A Linen module prints over several lines, and an address would differ at every run.
-    text = " ".join(re.sub(r" at 0x[0-9a-fA-F]+|# attributes", "", repr(value)).split())
-    return getattr(value, "__name__", None) or text.replace("( ", "(").replace(" )", ")")

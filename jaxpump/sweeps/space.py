@@ -103,8 +103,10 @@ def make_space(
         raise InputError("--search and --trials go together. Give both or neither.")
     trials = _count("trials", 1 if trials is None else trials)
     base = recipe()
-    seed_axis = _seeds(axes.pop("seed", seeds), base.seed)
-    runs = math.prod(map(len, axes.values())) * trials * len(seed_axis) * targets
+    seed_axis = axes.pop("seed", 1 if seeds is None else seeds)
+    if not isinstance(seed_axis, Collection):
+        seed_axis = range(base.seed, base.seed + _count("seeds", seed_axis))
+    runs = math.prod(map(len, axes.values())) * trials * len(_axis("seed", seed_axis)) * targets
     if runs > MOST_RUNS:
         raise InputError(
             f"That makes {runs:,} runs, and the limit is {MOST_RUNS:,}. "
@@ -173,12 +175,6 @@ def _count(name: str, value: Any) -> int:
     return int(value)
 
 
-def _seeds(seeds: Any, first: int) -> Collection[int]:
-    if isinstance(seeds, Collection):
-        return _axis("seed", seeds)
-    return range(first, first + _count("seeds", 1 if seeds is None else seeds))
-
-
 def _method_keywords(methods: Collection[Any]) -> set[str]:
     """The settings that any of the swept methods has. Results tell methods apart by name."""
     by_name: dict[str, Method] = {}
@@ -201,16 +197,10 @@ def _setting(recipe: Recipe, values: dict[str, Any], method_keywords: set[str]) 
     if own:
         # A method that lacks another's setting runs as it is.
         known = Config(config.method).row.settings.keys() & method_keywords
-        config = replace(
-            config,
-            discrepancy_settings={**config.discrepancy_settings, **_only(own, keywords)},
-            method_settings={**config.method_settings, **_only(own, known)},
-        )
+        for field, names in {"discrepancy_settings": keywords, "method_settings": known}.items():
+            changes = {name: value for name, value in own.items() if name in names}
+            config = config.changed(**{field: {**getattr(config, field), **changes}})
     return Setting(values, config)
-
-
-def _only(values: dict[str, Any], names: Collection[str]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if name in names}
 
 
 def _keywords(discrepancy: Any, config: Config) -> set[str]:

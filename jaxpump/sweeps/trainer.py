@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxpump import train
 from jaxpump.data import ReadOptions
 from jaxpump.diagnosis.model import Model
 from jaxpump.errors import InputError
@@ -22,19 +23,7 @@ from jaxpump.losses.pairs import BLOCK
 from jaxpump.sweeps.hosts import gather
 from jaxpump.sweeps.scoring import HeldOut, Scorer, Scores, Select
 from jaxpump.sweeps.space import Space
-from jaxpump.train import (
-    Config,
-    Data,
-    Hyper,
-    Plan,
-    Status,
-    draw_batch,
-    extract,
-    finish,
-    init,
-    loss_terms,
-    pad_data,
-)
+from jaxpump.train import Config, Data, Hyper, Plan, Status, finish, init, pad_data
 from jaxpump.train.driver import Callback, Driver, Progress, silent, watch_with
 from jaxpump.train.operations import operations
 
@@ -103,12 +92,13 @@ class Trainer:
         grouped: dict[_Group, list[Job]] = defaultdict(list)
         for job in jobs:
             grouped[self.groups[job.target, job.setting]].append(job)
+        lengths = [config.epochs or config.steps for _, config in self.space.settings]
         for group in sorted(grouped, key=lambda group: group.task):
             scorer, (devices, width) = self._scorer(*group.task), self._layout(group)
             datas = scorer.datas if rehearse or scorer.fuses else scorer.datas[:1]
             drivers = [Driver(group.plan, d, devices, width, sized_for=scorer.datas) for d in datas]
             # A chunk lasts as long as its longest run.
-            waiting = sorted(grouped[group], key=self._length)
+            waiting = sorted(grouped[group], key=lambda job: lengths[job.setting])
             ends = list(accumulate(gather(drivers[0].capacity), initial=0))
             mine = slice(ends[jax.process_index()], ends[jax.process_index() + 1])
             for start in range(0, len(waiting), ends[-1]):
@@ -134,18 +124,16 @@ class Trainer:
         """Those of each program that runs the user's code, since a name would miss an edit."""
         for group in dict.fromkeys(self.groups.values()):
             config = self.space.settings[group.settings[0]].config
+            if not (config.has_own_code or self._own_rule):
+                continue
+            scorer = self._scorer(*group.task)
+            plan, hyper = group.plan, scorer.prepared.hyper(config)
             if config.has_own_code:
-                prepared = self._scorer(*group.task).prepared
-                yield operations(group.plan, prepared.hyper(config), prepared.data)
+                yield operations(plan, hyper, scorer.prepared.data)
             if self._own_rule:
-                yield self._rule_operations(group, config)
-
-    def _rule_operations(self, group: _Group, config: Config) -> str:
-        scorer = self._scorer(*group.task)
-        state = init.eval_shape(group.plan, scorer.prepared.hyper(config))
-        outcome = finish.eval_shape(group.plan, state, scorer.datas[0])
-        traced = jax.jit(scorer.reductions[0].__call__).trace(outcome)
-        return traced.lower(lowering_platforms=("cpu",)).as_text()
+                outcome = finish.eval_shape(plan, init.eval_shape(plan, hyper), scorer.datas[0])
+                traced = jax.jit(scorer.reductions[0].__call__).trace(outcome)
+                yield traced.lower(lowering_platforms=("cpu",)).as_text()
 
     def _score(self, jobs: list[Job], scorer: Scorer, drivers: Sequence[Driver]) -> list[Scores]:
         configs, hypers = list(map(self._config, jobs)), []
@@ -204,10 +192,6 @@ class Trainer:
     def _config(self, job: Job) -> Config:
         return replace(self.space.settings[job.setting].config, seed=job.seed)
 
-    def _length(self, job: Job) -> int:
-        config = self.space.settings[job.setting].config
-        return config.epochs or config.steps
-
 
 def choose_width(plan: Plan, hyper: Hyper, data: Data, device: Any, runs: int) -> int:
     """The `vmap` width for a device that has `runs` to train."""
@@ -225,12 +209,11 @@ def bytes_per_run(plan: Plan, hyper: Hyper, data: Data) -> int:
     """A generous estimate of a run's memory, from shapes alone."""
 
     def held(data: Data) -> Any:
-        state, batch = init(plan, hyper), draw_batch(jax.random.key(0), data, plan.batch_size)
-        backward = jax.vjp(lambda params: loss_terms(plan, params, hyper, batch), state.params)[1]
-        features = extract(
-            plan.extractor, state.params["extractor"], state.statistics, data.windows[:1]
-        )
-        return state, backward, features
+        state, batch = init(plan, hyper), train.draw_batch(jax.random.key(0), data, plan.batch_size)
+        losses = partial(train.loss_terms, plan, hyper=hyper, batch=batch)
+        _, backward = jax.vjp(losses, state.params)
+        weights = state.params["extractor"], state.statistics
+        return state, backward, train.extract(plan.extractor, *weights, data.windows[:1])
 
     state, activations, features = map(_bytes, jax.eval_shape(held, data))
     batches = max(1, _FINISH_WINDOWS / (len(data.draws) * plan.batch_size))

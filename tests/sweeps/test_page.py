@@ -4,8 +4,8 @@ import pytest
 from matplotlib import pyplot
 
 from jaxpump.models import Block, Network
-from jaxpump.report.sweep import score_chart
-from jaxpump.sweeps.results import SweepResult, cells, rank_settings
+from jaxpump.report.sweep import cells, score_chart
+from jaxpump.sweeps.results import SweepResult, rank_settings
 
 NAME = "<i>$x^$</i>"
 
