@@ -45,14 +45,24 @@ def new_files(folder: Path, names: Sequence[str], *, force: bool) -> Iterator[Pa
                 "Choose another --out, or replace with --force (force=True in Python)."
             )
         # Not `mkdtemp`: on Windows its files stay closed to other users after they are moved.
-        scratch = folder / f".jaxpump-{token_hex(4)}"
-        scratch.mkdir(parents=True)
-        try:
+        with staging(folder / f".jaxpump-{token_hex(4)}") as scratch:
+            scratch.mkdir(parents=True)
             yield scratch
             for name in names:
                 (scratch / name).replace(folder / name)
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+
+
+@contextmanager
+def staging(path: Path) -> Iterator[Path]:
+    """Keep `path` free for a folder to write in. Only what the block renames out of it stays.
+
+    Every safe write goes this way, so a kill leaves the old files or the new, and never a part.
+    """
+    shutil.rmtree(path, ignore_errors=True)
+    try:
+        yield path
+    finally:
+        shutil.rmtree(path, ignore_errors=True)
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from jaxpump.errors import InputError
+from jaxpump.new_files import staging
 from jaxpump.store import orbax_step
 
 FORMAT_VERSION = 3
@@ -40,17 +41,13 @@ def save_bundle(folder: Path, arrays: dict[str, Any], facts: dict[str, Any]) -> 
     `arrays` nests dicts with text keys, lists and `None`. Tuples come back as lists.
     """
     header = {"format_version": FORMAT_VERSION, "sha256": digest(arrays, facts), "facts": facts}
-    incoming = folder / _INCOMING
-    shutil.rmtree(incoming, ignore_errors=True)
-    try:
+    with staging(folder / _INCOMING) as incoming:
         orbax_step.write(incoming, arrays, header)
         try:
             _read(incoming)
         except InputError as error:
             raise OSError("what was saved does not read back, so nothing was replaced") from error
         _install(incoming, folder)
-    finally:
-        shutil.rmtree(incoming, ignore_errors=True)
 
 
 def load_bundle(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from jaxpump.errors import InputError
 from jaxpump.names import listing
-from jaxpump.new_files import writing_in
+from jaxpump.new_files import staging, writing_in
 from jaxpump.store.bundle import holds_bundle, move_bundle
 from jaxpump.store.out_folder import (
     CHECKPOINT,
@@ -62,17 +62,13 @@ def write_run(folder: Path, model: "Model", page: str, *, force: bool) -> None:
     from jaxpump.store.checkpoint import save_checkpoint
 
     metrics = json.dumps(model.metrics, indent=2, ensure_ascii=False) + "\n"
-    staged = folder / _STAGED
     with claim_run(folder, force=force), writing_in(folder):
-        try:
-            shutil.rmtree(staged, ignore_errors=True)
+        with staging(folder / _STAGED) as staged:
             staged.mkdir()
             (staged / REPORT).write_text(page, encoding="utf-8")
             (staged / METRICS).write_text(metrics, encoding="utf-8")
             save_checkpoint(model, staged / CHECKPOINT)
             staged.rename(folder / _COMMITTED)
-        finally:
-            shutil.rmtree(staged, ignore_errors=True)
         settle(folder)
 
 
