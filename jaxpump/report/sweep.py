@@ -43,7 +43,7 @@ def score_chart(runs: pd.DataFrame, name: str) -> Chart:
         codes, distinct = pd.factorize(values, sort=numeric)
         ticks = list(enumerate(distinct.map(labels(values))))
         values = pd.Series(codes, values.index)
-    elif 0 < 10 * values.min() <= values.max():
+    elif values.min() > 0 and values.median() < values.max() / 3:  # Drawn log-uniformly.
         values = np.log10(values)
         ticks = log_ticks(values.min(), values.max())
     lowest, highest = np.nan_to_num([runs["score"].min(), runs["score"].max()])
@@ -55,7 +55,7 @@ def score_chart(runs: pd.DataFrame, name: str) -> Chart:
     kinds = [
         (drawn[drawn["status"] == "dropped"], MUTED, "Dropped early", "dots"),
         (drawn[drawn["status"] == "ok"], ACCENT, "Run", "dots"),
-        (drawn[~drawn["status"].isin(["ok", "dropped"])], FAULT, "Failed", "squares"),
+        (drawn[~drawn["status"].isin(["ok", "dropped"])], FAULT, "Failed, no score", "squares"),
     ]
     if values.nunique() <= _MOST_TICKS:
         means = points[points["status"] == "ok"].groupby("x", as_index=False)[["y"]].mean()

@@ -92,6 +92,7 @@ def sweep(
         space = make_space(make_recipe(config, settings), grid, search, trials, seeds, len(tasks))
         if clashes := COLUMNS.intersection(space.names):
             raise InputError(f"{listing(clashes)} names a column of the results. Rename it.")
+        choose_rule(select, {})  # A misspelt rule is refused before any window is cut.
         trainer = Trainer(tasks, space, labelled, select, devices, width, progress, callback)
         name, rule = choose_rule(select, trainer.lacks)
     folder = None if out is None else SweepFolder(Path(out), force=force)

@@ -63,6 +63,7 @@ def test_every_format_keeps_names_as_text_and_marks_simulated_data(runs):
         assert "SIMULATED" in text
 
 
+@pytest.mark.slow
 def test_the_command_takes_each_condition_in_turn_and_resumes(
     command, domains, config, tmp_path, monkeypatch, trained
 ):
@@ -116,7 +117,7 @@ def test_a_method_of_ones_own_on_arrays_whose_labels_only_score():
         ({"metric": "loss"}, "Unknown metric 'loss'"),
         ({"method": "dan"}, "not method"),
         ({"discrepancy": jaxpump.losses.lmmd}, "would replace those of every method"),
-        ({"test_share": 0}, "no labelled windows to score on"),
+        ({"test_share": 0, "target": "rpm=600"}, "no labelled windows to score on"),
     ],
 )
 def test_bad_requests_are_refused_first(recordings, config, tmp_path, trained, options, message):

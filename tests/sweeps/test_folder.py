@@ -102,6 +102,7 @@ def test_one_changed_sample_does_not_resume(copy, domains, config, space):
         jaxpump.sweep(domains.sources, target, config, **space, out=copy)
 
 
+@pytest.mark.slow
 def test_an_edited_matrix_file_does_not_resume(result, domains, config, tmp_path):
     matrix = tmp_path / "soft.csv"
     options = {"seeds": 1, "soft_labels": matrix, "out": tmp_path / "out"}

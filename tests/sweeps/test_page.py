@@ -55,7 +55,7 @@ def test_the_plot_shows_every_run_and_the_means(tables):
     assert drawn == {
         "Run": [[0.8, 0], [0.6, 0], [0.9, 1]],
         "Dropped early": [[0.2, 2], [0.4, 2]],
-        "Failed": [[0.13, 1]],
+        "Failed, no score": [[0.13, 1]],
         "Mean": [[0.7, 0], [0.9, 1]],
     }
     assert figure.axes[0].get_title() == f"{NAME} (simulated)"

@@ -18,6 +18,7 @@ def test_a_row_equals_its_single_fit(result, domains, config, rate, gamma, seed)
         assert row[f"oracle_{name}"] == model.metrics["target"][name]
 
 
+@pytest.mark.slow
 def test_the_oracle_of_a_fused_model_is_that_of_its_fit(domains, config):
     grid, config = {"learning_rate": [1e-8, 1e-2]}, replace(config, view="auto")
     swept = jaxpump.sweep(*domains, config, grid=grid)
@@ -79,6 +80,7 @@ def test_traced_settings_compile_nothing_new(result, domains, config, compiled):
     assert set(runs["dropout"]) == set(runs["noise"]) == {0, 0.3}
 
 
+@pytest.mark.slow
 def test_each_target_is_ranked_and_saved_by_itself(result, recordings, config, tmp_path):
     tasks = {t: jaxpump.make_domains(recordings, target=t) for t in ("rpm=600", "rpm=900")}
     grid = {"learning_rate": [1e-5, 1e-2]}

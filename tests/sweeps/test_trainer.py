@@ -52,6 +52,7 @@ def test_a_row_without_dropout_or_noise_equals_its_fit(runs):
     assert runs["loss"][:8].nunique() == 8
 
 
+@pytest.mark.slow
 def test_batched_runs_equal_single_ones_and_resume_exactly(runs, tmp_path, monkeypatch):
     def sweep(**options):
         return jaxpump.sweep(SOURCES, TARGET[0], CONFIG, grid=GRID, held_out=TARGET, **options)
