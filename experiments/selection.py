@@ -60,6 +60,7 @@ CASES = (
     Case("valve by cooler"),
 )
 BENCHMARK = "benchmark, simulated"
+UNREHEARSED = (BENCHMARK, "actuator by direction")
 
 
 def rig_sweep(case: Case, seed: int, **options) -> SweepResult:
@@ -90,11 +91,13 @@ def regrets(ranking: pd.DataFrame) -> dict[str, float]:
 
 def halving_price(whole: SweepResult, halved: SweepResult) -> dict[str, float]:
     """Points that halving's choice loses against the whole sweep's, and its share of the steps."""
-    chosen = [100 * each.ranking["oracle_balanced_accuracy"][0] for each in (whole, halved)]
-    budgets = halved.ranking["budget"]
+    in_full = whole.ranking[whole.ranking["failed"] == 0].set_index("setting").sort_index()
+    accuracy = 100 * in_full["oracle_balanced_accuracy"]
+    chosen = RULES[halved.rule].score(in_full).round(9).idxmax()
+    lost = accuracy[chosen] - 100 * halved.ranking["oracle_balanced_accuracy"][0]
     # A finalist is trained again from its first step.
-    share = 1 / CUT_AT + (budgets == 1).mean()
-    return {"halving loses": chosen[0] - chosen[1], "% of steps": 100 * share}
+    share = 1 / CUT_AT + (halved.ranking["budget"] == 1).mean()
+    return {"halving loses": lost, "% of steps": 100 * share}
 
 
 def main() -> None:
@@ -104,7 +107,9 @@ def main() -> None:
     sweeps = {case.name: partial(rig_sweep, case, seed) for seed, case in enumerate(CASES)}
     rows = {}
     for name, run in (sweeps | {BENCHMARK: benchmark}).items():
-        whole, halved = run(out=out / name), run(out=out / f"{name}, halved", halving=True)
+        # Only this rule trains the rehearsals. The other rules' columns come with any.
+        whole = run(out=out / name, select=None if name in UNREHEARSED else "transfer")
+        halved = run(out=out / f"{name}, halved", halving=True)
         rows[name] = regrets(whole.ranking) | halving_price(whole, halved)
     table = pd.DataFrame(rows).T
     real = table.drop(BENCHMARK)

@@ -29,7 +29,7 @@ Seeds = Annotated[int | None, Option(help="Runs of each setting, with seeds from
 Select = Annotated[
     str | None,
     Option(
-        help="Rank by transfer (default), validation, combined, agreement, entropy or information."
+        help="Rank by validation (default), transfer, combined, agreement, entropy or information."
     ),
 ]
 Halving = Annotated[bool, Option("--halving", help="Drop poor settings after short runs.")]

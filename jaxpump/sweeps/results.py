@@ -13,14 +13,14 @@ from jaxpump.report.chart import Chart, draw
 from jaxpump.report.rendering import render
 from jaxpump.report.style import PLAIN
 from jaxpump.report.sweep import cells, is_long, labels, ranking_text, score_chart
-from jaxpump.sweeps.scoring import LABEL_FREE, METRICS, REHEARSED, Rule, Scores
+from jaxpump.sweeps.scoring import LABEL_FREE, METRICS, Rule, Scores
 from jaxpump.sweeps.space import Space
 from jaxpump.sweeps.trainer import Job
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MEANS = [*LABEL_FREE, *REHEARSED, *(f"oracle_{name}" for name in METRICS)]
+_MEANS = [*LABEL_FREE, *(f"oracle_{name}" for name in METRICS)]
 COLUMNS = {
     *("target", "rank", "setting", "status", "budget", "trained_steps", "loss", "simulated"),
     *("score", "score_spread", "runs", "failed", *_MEANS),

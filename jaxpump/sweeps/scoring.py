@@ -5,6 +5,7 @@ The target's labels stay on the host, and reach only the oracle's columns.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -23,8 +24,10 @@ from jaxpump.train import Config, Outcome, Status
 from jaxpump.train.driver import Scored
 from jaxpump.train.facts import name_of
 
-LABEL_FREE = ("validation", "entropy", "information", "agreement", "view_score")
-REHEARSED = ("transfer", "transfer_probability")
+LABEL_FREE = (
+    *("validation", "validation_probability", "entropy", "information", "agreement"),
+    *("view_score", "transfer", "transfer_probability"),
+)
 METRICS = ("accuracy", "balanced_accuracy", "macro_f1", "lowest_recall")
 _MOST_HELD_OUT = 8192
 
@@ -43,21 +46,25 @@ class Rule(NamedTuple):
     score: Callable[[Any], Any]
 
 
+def _accuracy(name: str, run: Any) -> Any:
+    """Many settings get every window right, and the surer of those is preferred."""
+    return 0.99 * run.get(name, 1) + 0.01 * run.get(f"{name}_probability", 1)
+
+
 RULES = {
+    "validation": Rule(
+        "accuracy on held-out source windows", "validation", partial(_accuracy, "validation")
+    ),
     "transfer": Rule(
         "the network's accuracy on sources that stood in for the target",
         "rehearsals",
-        # Many settings get every stand-in right, and the surer of those is preferred.
-        lambda run: 0.99 * run["transfer"] + 0.01 * run["transfer_probability"],
+        partial(_accuracy, "transfer"),
     ),
     "combined": Rule(
         "source accuracy times agreement with the discriminants on the target",
         "target",
         # Sources too small to hold windows out leave the other factor to decide.
         lambda run: run.get("validation", 1) * run["agreement"],
-    ),
-    "validation": Rule(
-        "accuracy on held-out source windows", "validation", lambda run: run.get("validation", 1)
     ),
     "entropy": Rule("sure predictions on the target", "target", lambda run: 1 - run["entropy"]),
     "information": Rule(
@@ -80,11 +87,9 @@ def choose_rule(select: str | Select | None, lacks: Mapping[str, str]) -> tuple[
     """The name and the rule that `select` asks for. One that the data cannot serve is refused."""
     if callable(select):
         return name_of(select), Rule("a function of your own", "", itemgetter("score"))
-    if select is None and "rehearsals" in lacks:
-        only_target = "validation" in lacks and "target" not in lacks
-        name, rule = choose_rule("combined" if only_target else "validation", lacks)
-        return name, rule._replace(title=f"{rule.title}, since there are no rehearsals")
-    name = "transfer" if select is None else select
+    # By default, the first rule that the data can serve.
+    served = (name for name, rule in RULES.items() if rule.needs not in lacks)
+    name = next(served, "validation") if select is None else select
     if name not in RULES:
         raise InputError(f"Unknown selection rule '{name}'. Use one of {', '.join(RULES)}.")
     if RULES[name].needs in lacks:
@@ -185,6 +190,7 @@ class Scorer:
         validation, held_out = np.split(real.scores["predicted"], [len(labels)])
         if len(labels):
             scores["validation"] = balanced_accuracy(labels, validation)
+            scores["validation_probability"] = float(real.scores["probability"])
         scores |= {n: float(real.scores[n]) for n in (*LABEL_FREE, "score") if n in real.scores}
         scores |= self._view_score
         if rehearsals:
@@ -192,7 +198,7 @@ class Scorer:
                 (balanced_accuracy(truth, run.scores["predicted"]), run.scores["probability"])
                 for truth, run in zip(stand_ins, rehearsals, strict=True)
             ]
-            scores.update(zip(REHEARSED, np.mean(each, axis=0).tolist(), strict=True))
+            scores["transfer"], scores["transfer_probability"] = np.mean(each, axis=0).tolist()
         if len(self._truth):
             predicted = self._fused(real, rehearsals) if self.fuses else held_out
             scores |= oracle_scores(self._truth, predicted)

@@ -5,7 +5,6 @@ from scipy.stats import entropy
 from jaxpump.diagnosis.metrics import classification_scores
 from jaxpump.sweeps.scoring import (
     LABEL_FREE,
-    REHEARSED,
     RULES,
     Reduction,
     choose_rule,
@@ -46,13 +45,12 @@ def test_the_oracles_scores_equal_those_of_a_fit():
 @pytest.mark.parametrize("name", RULES)
 def test_a_rule_needs_no_oracle_and_prefers_the_better_run(name):
     better, worse = (
-        dict.fromkeys([*LABEL_FREE, *REHEARSED], score) | {"entropy": 1 - score}
-        for score in (0.9, 0.1)
+        dict.fromkeys(LABEL_FREE, score) | {"entropy": 1 - score} for score in (0.9, 0.1)
     )
     assert RULES[name].score(better) > RULES[name].score(worse)
 
 
 def test_the_default_rule_is_the_first_that_the_data_can_serve():
-    lacks = [[], ["rehearsals"], ["rehearsals", "validation"]]
+    lacks = [[], ["validation"], ["rehearsals", "validation"]]
     chosen = [choose_rule(None, dict.fromkeys(each, "t"))[0] for each in lacks]
-    assert chosen == ["transfer", "validation", "combined"]
+    assert chosen == ["validation", "transfer", "combined"]

@@ -29,7 +29,7 @@ def test_the_oracle_of_a_fused_model_is_that_of_its_fit(domains, config):
 
 
 def test_the_score_is_the_default_rule_averaged_over_seeds(result):
-    scores = 0.99 * result.runs["transfer"] + 0.01 * result.runs["transfer_probability"]
+    scores = 0.99 * result.runs["validation"] + 0.01 * result.runs["validation_probability"]
     expected = scores.to_numpy().reshape(-1, 2).mean(axis=1)[result.ranking["setting"]]
     np.testing.assert_allclose(result.ranking["score"], expected)
 

@@ -41,7 +41,8 @@ GRID = {"bandwidth": [0.1, 3.0, 1e30], "dropout": [0, 0.5], "noise": [0, 0.2]}
 
 @pytest.fixture(scope="module")
 def runs():
-    return jaxpump.sweep(SOURCES, TARGET[0], CONFIG, grid=GRID, held_out=TARGET, width=1).runs
+    options = {"grid": GRID, "held_out": TARGET, "select": "transfer"}
+    return jaxpump.sweep(SOURCES, TARGET[0], CONFIG, **options, width=1).runs
 
 
 def test_a_row_without_dropout_or_noise_equals_its_fit(runs):
@@ -55,7 +56,8 @@ def test_a_row_without_dropout_or_noise_equals_its_fit(runs):
 @pytest.mark.slow
 def test_batched_runs_equal_single_ones_and_resume_exactly(runs, tmp_path, monkeypatch):
     def sweep(**options):
-        return jaxpump.sweep(SOURCES, TARGET[0], CONFIG, grid=GRID, held_out=TARGET, **options)
+        options |= {"grid": GRID, "held_out": TARGET, "select": "transfer"}
+        return jaxpump.sweep(SOURCES, TARGET[0], CONFIG, **options)
 
     def stop(stage, done, _total):
         if stage == "Runs" and done:
@@ -115,10 +117,10 @@ def test_transfer_is_the_mean_accuracy_on_the_sources_that_stood_in(runs):
     assert runs["transfer"][0] == pytest.approx(np.mean(accuracies))
 
 
-def test_without_rehearsals_the_default_is_validation_and_says_so(runs):
-    swept = jaxpump.sweep(SOURCES, TARGET[0], CONFIG, grid=GRID, held_out=TARGET, rehearse=False)
-    pd.testing.assert_series_equal(swept.runs["score"], runs["validation"], check_names=False)
-    assert "since there are no rehearsals (validation)" in repr(swept)
+def test_the_default_rule_rehearses_only_the_winner(runs, trained):
+    swept = jaxpump.sweep(SOURCES, TARGET[0], CONFIG, grid=GRID, held_out=TARGET)
+    assert len(trained) == len(runs) + 3 and "transfer" not in swept.runs
+    pd.testing.assert_series_equal(swept.runs["validation"], runs["validation"])
 
 
 def test_an_edited_discrepancy_does_not_resume(runs, tmp_path):
