@@ -94,10 +94,11 @@ def halving_price(whole: SweepResult, halved: SweepResult) -> dict[str, float]:
     in_full = whole.ranking[whole.ranking["failed"] == 0].set_index("setting").sort_index()
     accuracy = 100 * in_full["oracle_balanced_accuracy"]
     chosen = RULES[halved.rule].score(in_full).round(9).idxmax()
+    regret = accuracy.max() - accuracy[chosen]
     lost = accuracy[chosen] - 100 * halved.ranking["oracle_balanced_accuracy"][0]
     # A finalist is trained again from its first step.
     share = 1 / CUT_AT + (halved.ranking["budget"] == 1).mean()
-    return {"halving loses": lost, "% of steps": 100 * share}
+    return {"default": regret, "halving loses": lost, "% of steps": 100 * share}
 
 
 def main() -> None:

@@ -29,7 +29,8 @@ Seeds = Annotated[int | None, Option(help="Runs of each setting, with seeds from
 Select = Annotated[
     str | None,
     Option(
-        help="Rank by validation (default), transfer, combined, agreement, entropy or information."
+        help="Rank by combined (default), validation (default with --view), transfer, agreement, "
+        "entropy or information."
     ),
 ]
 Halving = Annotated[bool, Option("--halving", help="Drop poor settings after short runs.")]

@@ -68,8 +68,8 @@ def sweep(
         trials: How many draws `search` makes.
         seeds: How many seeds each setting gets, counting from the config's, or a list of them.
         select: The rule that ranks the settings, a key of `jaxpump.sweeps.RULES`. By default
-            `validation`. Or a JAX function from a run's `train.Outcome` and the validation
-            labels to a score, where higher is better.
+            `combined`, or `validation` for arrays, a named view or no target. Or a JAX function
+            from a run's `train.Outcome` and the validation labels to a score to maximise.
         halving: Stop every run at a fifth of its steps, and finish only the best settings.
         held_out: Labelled target windows for the oracle's columns, if the target is an array.
         out: A folder for the results and the chosen run. A sweep found there is resumed.

@@ -47,7 +47,7 @@ class Rule(NamedTuple):
 
 
 def _accuracy(name: str, run: Any) -> Any:
-    """Many settings get every window right, and the surer of those is preferred."""
+    """Of settings that are equally often right, the surer wins. With no windows, all score 1."""
     return 0.99 * run.get(name, 1) + 0.01 * run.get(f"{name}_probability", 1)
 
 
@@ -63,8 +63,7 @@ RULES = {
     "combined": Rule(
         "source accuracy times agreement with the discriminants on the target",
         "target",
-        # Sources too small to hold windows out leave the other factor to decide.
-        lambda run: run.get("validation", 1) * run["agreement"],
+        lambda run: _accuracy("validation", run) * run["agreement"],
     ),
     "entropy": Rule("sure predictions on the target", "target", lambda run: 1 - run["entropy"]),
     "information": Rule(
@@ -87,8 +86,9 @@ def choose_rule(select: str | Select | None, lacks: Mapping[str, str]) -> tuple[
     """The name and the rule that `select` asks for. One that the data cannot serve is refused."""
     if callable(select):
         return name_of(select), Rule("a function of your own", "", itemgetter("score"))
-    # By default, the first rule that the data can serve.
-    served = (name for name, rule in RULES.items() if rule.needs not in lacks)
+    # The discriminants can judge a network only on the view that was made for them.
+    usual = list(RULES) if "auto view" in lacks else ["combined", *RULES]
+    served = (name for name in usual if RULES[name].needs not in lacks)
     name = next(served, "validation") if select is None else select
     if name not in RULES:
         raise InputError(f"Unknown selection rule '{name}'. Use one of {', '.join(RULES)}.")
@@ -148,7 +148,7 @@ class Scorer:
             windows after the validation's, so that the program that finishes a run predicts both.
         reductions: For each of `datas`, what `Driver.score` runs on the device.
         fuses: The oracle needs the rehearsals, and the host to fuse the members.
-        lacks: Which of `validation`, `rehearsals`, `target` and `oracle` there are no windows for.
+        lacks: Which of `validation`, `rehearsals`, `target`, `oracle` and `auto view` it has not.
     """
 
     def __init__(
@@ -164,9 +164,10 @@ class Scorer:
         rehearsed = prepared.folds[: len(self.datas) - 1]
         self.reductions = [Reduction(labels, self.fuses, _guesses(prepared, config), select)]
         self.reductions += [Reduction(tuple(f.examples.labels), self.fuses) for f in rehearsed]
-        targets = prepared.task.targets
-        has = {"validation": labels, "rehearsals": rehearsed, "target": targets, "oracle": truth}
-        self.lacks = [name for name, windows in has.items() if not windows]
+        auto_view = prepared.task.recordings and config.view in ("auto", "fused")
+        has: dict[str, Any] = {"validation": labels, "rehearsals": rehearsed, "oracle": truth}
+        has |= {"target": prepared.task.targets, "auto view": auto_view}
+        self.lacks = [name for name, present in has.items() if not present]
 
         # A label that the sources lack gets an index of its own, and so is always an error.
         names = list(dict.fromkeys([*prepared.task.classes, *truth]))

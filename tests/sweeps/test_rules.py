@@ -50,7 +50,15 @@ def test_a_rule_needs_no_oracle_and_prefers_the_better_run(name):
     assert RULES[name].score(better) > RULES[name].score(worse)
 
 
-def test_the_default_rule_is_the_first_that_the_data_can_serve():
-    lacks = [[], ["validation"], ["rehearsals", "validation"]]
-    chosen = [choose_rule(None, dict.fromkeys(each, "t"))[0] for each in lacks]
-    assert chosen == ["validation", "transfer", "combined"]
+@pytest.mark.parametrize(
+    ("lacks", "default"),
+    [
+        ([], "combined"),
+        (["target"], "validation"),
+        (["auto view"], "validation"),
+        (["auto view", "validation"], "transfer"),
+        (["auto view", "validation", "rehearsals"], "combined"),
+    ],
+)
+def test_the_default_rule_is_the_first_that_suits_the_data(lacks, default):
+    assert choose_rule(None, dict.fromkeys(lacks, "t"))[0] == default

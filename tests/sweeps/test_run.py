@@ -22,6 +22,7 @@ def test_a_row_equals_its_single_fit(result, domains, config, rate, gamma, seed)
 def test_the_oracle_of_a_fused_model_is_that_of_its_fit(domains, config):
     grid, config = {"learning_rate": [1e-8, 1e-2]}, replace(config, view="auto")
     swept = jaxpump.sweep(*domains, config, grid=grid)
+    assert swept.rule == "combined"
     untrained = swept.runs.iloc[0]
     fitted = jaxpump.fit(*domains, config, learning_rate=1e-8).metrics["target"]
     assert untrained["oracle_macro_f1"] == fitted["macro_f1"] > untrained["transfer"] + 0.2
