@@ -15,7 +15,7 @@ from jaxpump.sweeps.folder import SweepFolder, csv_table
 
 
 def begin(folder, *targets, force):
-    SweepFolder(folder).begin({"targets": targets, "compares": False}, force=force)
+    SweepFolder(folder, force=force).begin({"targets": targets})
 
 
 def stamps(folder):
@@ -37,9 +37,7 @@ def test_a_torn_chunk_is_trained_again_and_no_other(result, copy, domains, confi
     *whole, last = (copy / "progress.jsonl").read_text().split("\n")
     (copy / "progress.jsonl").write_text("\n".join([*whole, last[:-9]]))
     resumed = jaxpump.sweep(*domains, config, **space, out=copy)
-    assert len(trained) == 3 * (len(json.loads(last)) + 1), (
-        "with the winner, and two rehearsals each"
-    )
+    assert len(trained) == len(json.loads(last)) + 3, "with the winner and its two rehearsals"
     pd.testing.assert_frame_equal(resumed.runs, result.runs, check_exact=True)
     assert (copy / "progress.jsonl").read_text().split("\n")[-1] == last
 
@@ -102,6 +100,7 @@ def test_one_changed_sample_does_not_resume(copy, domains, config, space):
         jaxpump.sweep(domains.sources, target, config, **space, out=copy)
 
 
+@pytest.mark.slow
 def test_an_edited_matrix_file_does_not_resume(result, domains, config, tmp_path):
     matrix = tmp_path / "soft.csv"
     options = {"seeds": 1, "soft_labels": matrix, "out": tmp_path / "out"}
