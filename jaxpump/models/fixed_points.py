@@ -12,6 +12,8 @@ Labelled = tuple[np.ndarray, np.ndarray]
 SHORTEST_WAVEFORM = 16
 # Points that tell the classes this well do so by no accident of phase.
 _SURE_ACCURACY = 0.9
+# Share of the way from chance to perfect. Below it, points beat the spectra only by luck.
+_LEAST_SKILL = 1 / 3
 
 
 def has_fixed_points(sources: Sequence[Labelled]) -> bool:
@@ -24,7 +26,9 @@ def has_fixed_points(sources: Sequence[Labelled]) -> bool:
     if all(np.ptp(labels) == 0 for _, labels in sources):
         return False
     spectra = [(np.log(np.abs(np.fft.rfft(x, axis=1))[:, 1:] + 1e-30), y) for x, y in sources]
-    return _accuracy(sources) >= min(_SURE_ACCURACY, _accuracy(spectra))
+    chance = 1 / len(np.unique(np.concatenate([labels for _, labels in sources])))
+    needed = max(_accuracy(spectra), chance + _LEAST_SKILL * (1 - chance))
+    return _accuracy(sources) >= min(needed, _SURE_ACCURACY)
 
 
 def _share_a_course(sources: Sequence[Labelled]) -> bool:

@@ -36,6 +36,11 @@ def test_the_network_suits_the_windows_as_in_fit(data):
     assert train.make_plan(Config.paper(), in_phase).extractor.network == models.DEFAULT_NETWORK
 
 
+def test_waveforms_stay_waveforms_where_their_spectra_mislead():
+    swapped = train.make_data([(tones(0), LABELS), (tones(1), 1 - LABELS)])
+    assert train.make_plan(Config(), swapped).extractor.network.normalise
+
+
 def test_a_config_gives_its_soft_labels(data):
     matrix = [[0.75, 0.25], [0, 1]]
     assert train.make_hyper(Config(soft_labels=matrix), data).soft_labels.tolist() == matrix
