@@ -25,6 +25,7 @@ def archive(script, tmp_path):
     return tmp_path / "uci"
 
 
+@pytest.mark.slow
 def test_mssa_study(script, tmp_path, monkeypatch):
     mssa, rig = script("mssa"), script("mssa_rig")
     # These share one compiled program. Calibration has tests of its own.
@@ -55,21 +56,22 @@ def test_mssa_study(script, tmp_path, monkeypatch):
     assert np.trace(smooth) == pytest.approx(np.trace(soft))
 
 
+@pytest.mark.slow
 def test_da_cnn_study_on_the_published_widths(script, archive, tmp_path, monkeypatch):
     da_cnn, out = script("da_cnn"), tmp_path / "out"
     small = {"network": SMALL, "batch_size": 4}
     monkeypatch.setattr(
         da_cnn, "NETWORKS", {"Plain CNN": small | {"trade_off": 0}, "DA-CNN": small}
     )
-    options = ["--out", str(out), "--seeds", "1", "--steps", "5", "--protocol", "windows"]
+    options = ["--out", str(out), "--seeds", "1", "--steps", "5"]
     da_cnn.main(["--data", str(archive), *options])
 
-    runs = pd.read_csv(out / "windows/runs/results.csv")
+    runs = pd.read_csv(out / "runs/results.csv")
     assert list(runs.method) == ["Plain CNN", "DA-CNN"] and (runs.trained_steps == 5).all()
-    tables = (out / "windows/tables.md").read_text("utf-8")
-    assert "| All | 100 | 40 | 25 | 55 |" in tables
+    tables = (out / "tables.md").read_text("utf-8")
+    assert "| All | 20 | 8 | 5 | 11 |" in tables
     assert float(tables.split("| SVM | ")[1].split()[0]) > 80
-    assert (out / "windows/training.png").exists()
+    assert (out / "training.png").exists()
 
 
 def test_whole_cycles_are_scaled_by_the_source_and_solved_by_one_second(script, archive):
@@ -83,6 +85,7 @@ def test_whole_cycles_are_scaled_by_the_source_and_solved_by_one_second(script, 
     assert valve.centroid_classes(split).tolist() == split.test[1].tolist()
 
 
+@pytest.mark.slow
 def test_both_sides_of_the_benchmark_take_the_same_steps(script, archive):
     pytest.importorskip("torch")
     benchmark = script("benchmark_da_cnn")

@@ -93,6 +93,7 @@ def test_a_callback_sees_the_losses_and_ends_the_fit(model):
     np.testing.assert_array_equal(chunks[0].history["domain"], model.record.history["domain"][:100])
 
 
+@pytest.mark.slow
 def test_it_shares_a_sweep_with_a_built_in_method(model):
     grid = {"method": ["source-only", MINE], "sharpness": [2.0, 0.0]}
     runs = jaxpump.sweep(SOURCES, TARGET, CONFIG, grid=grid).runs
@@ -113,6 +114,7 @@ def test_a_sweep_that_could_mislead_is_refused(grid, message):
         jaxpump.sweep(SOURCES, TARGET, CONFIG, grid=grid)
 
 
+@pytest.mark.slow
 def test_runs_under_pmap_and_vmap_equal_a_single_one(data):
     config = replace(CONFIG, optimizer=optax.sgd)
     plan, hyper = train.make_plan(config, data), train.make_hyper(config, data)

@@ -46,9 +46,12 @@ def last_loss(method):
 
 
 ADAPTING = [name for name in methods.NAMES if name not in ("control", "source-only")]
+OTHERS = [*ADAPTING[1:], Method("own", {"own": self_training})]
 
 
-@pytest.mark.parametrize("method", [*ADAPTING, Method("own", {"own": self_training})], ids=str)
+@pytest.mark.parametrize(
+    "method", ["mssa", *(pytest.param(each, marks=pytest.mark.slow) for each in OTHERS)], ids=str
+)
 def test_both_modes_give_the_finite_difference(method):
     quickly = {"xla_backend_optimization_level": 0}
     with jax.enable_x64():
