@@ -70,8 +70,15 @@ def test_da_cnn_study_on_the_published_widths(script, archive, tmp_path, monkeyp
     assert list(runs.method) == ["Plain CNN", "DA-CNN"] and (runs.trained_steps == 5).all()
     tables = (out / "tables.md").read_text("utf-8")
     assert "| All | 20 | 8 | 5 | 11 |" in tables
-    assert float(tables.split("| SVM | ")[1].split()[0]) > 80
+    assert "| Nearest centroid | 100.0 |" in tables
     assert (out / "training.png").exists()
+
+
+def test_the_svm_solves_short_windows_of_the_generated_cycles(script, archive):
+    valve = script("valve")
+    config = Config.paper("da-cnn", window=valve.WINDOW_SECONDS["windows"])
+    split = jaxpump.split_windows(*valve.read_domains(archive, "windows"), config)
+    assert np.mean(valve.svm_classes(split) == split.test[1]) > 0.8
 
 
 def test_whole_cycles_are_scaled_by_the_source_and_solved_by_one_second(script, archive):
