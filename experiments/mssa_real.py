@@ -38,7 +38,7 @@ LABELS = {
     for kind in (None, "smooth", "recordings")
 }
 PAPERS_VOTE = {"vote_sharpness": 0.0, "share_pseudo_labels": False}
-PAPER_STEPS = 540  # Twenty epochs of SpectraQuest.
+PAPER_STEPS = 540  # In place of 20 epochs, so that every rig and variant gets as many.
 MOST_TEST_WINDOWS = 1000
 
 
@@ -99,6 +99,8 @@ def bad_source(domains: Domains, view: str, seeds: int) -> Iterator[dict]:
     yield from score(domains, votes, seeds)
     votes = {variant.replace("sound", "shuffled"): config for variant, config in votes.items()}
     yield from score(domains._replace(sources=domains.sources | {name: wrong}), votes, seeds)
+    others = {other: source for other, source in domains.sources.items() if other != name}
+    yield from score(domains._replace(sources=others), {"left out": base}, seeds)
 
 
 STUDIES = {
