@@ -25,6 +25,7 @@ RESULTS = (
     "diagnosis.trend.Trend",
     "data.inspection.Inspection",
     "fitting.split_windows.SplitWindows",
+    "fitting.problem.Problem",
     "train.driver.Chunk",
 )
 UNCONSTRUCTED = {"Comparison", "FaultModel", "Model", "Status", "SweepResult"} | {

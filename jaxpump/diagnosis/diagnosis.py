@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxpump.diagnosis.reading import Reading
+from jaxpump.diagnosis.indicator_value import IndicatorValue
 
 
 class Leak(NamedTuple):
@@ -62,7 +62,7 @@ class Diagnosis(NamedTuple):
     time: datetime | None = None
     domain: int = -1
     rpm: float | None = None
-    indicator: Reading | None = None
+    indicator: IndicatorValue | None = None
     window: np.ndarray | None = None
 
     def row(self) -> dict[str, Any]:

@@ -128,7 +128,7 @@ class Departure(NamedTuple):
     deviations: Array
 
 
-class Yardstick(NamedTuple):
+class HealthMonitor(NamedTuple):
     """The part of `Health` that one recording is measured against.
 
     Attributes:
@@ -208,7 +208,7 @@ class Health(NamedTuple):
     new_regimes: np.ndarray
     usual_rpm: np.ndarray
 
-    def yardstick(self, domain: int, conditions: Mapping[str, str]) -> Yardstick:
+    def monitor(self, domain: int, conditions: Mapping[str, str]) -> HealthMonitor:
         """For a recording in `domain` that states `conditions`, which may name its `machine`."""
         conditions = {**self.domains[domain], **conditions}
         name = conditions.get("machine")
@@ -222,7 +222,9 @@ class Health(NamedTuple):
         ]
         new = not regimes if stated else bool(self.new_regimes[domain])
         regimes = regimes or list(range(len(machine.regimes)))
-        return Yardstick(self.indicators, machine, regimes, new, own, float(self.usual_rpm[domain]))
+        return HealthMonitor(
+            self.indicators, machine, regimes, new, own, float(self.usual_rpm[domain])
+        )
 
 
 def split_points(values: Array, sizes: Sequence[int]) -> list[Array]:

@@ -47,7 +47,7 @@ def balanced_accuracy(truth: np.ndarray, predicted: np.ndarray) -> float:
     return float(np.mean(np.bincount(truth, truth == predicted)[counts > 0] / counts[counts > 0]))
 
 
-def skill(accuracy: Any, classes: int) -> Any:
+def adjusted_accuracy(accuracy: Any, classes: int) -> Any:
     """The share of the way from chance to perfect that a balanced `accuracy` has come."""
     return (accuracy * classes - 1) / (classes - 1)
 

@@ -17,7 +17,7 @@ from jaxpump.diagnosis.classes import healthy_class
 from jaxpump.diagnosis.classifier import FaultClassifier
 from jaxpump.diagnosis.diagnosis import Diagnosis
 from jaxpump.diagnosis.domains import Domain, find_domain
-from jaxpump.diagnosis.health import Health, Yardstick, health_probabilities
+from jaxpump.diagnosis.health import Health, HealthMonitor, health_probabilities
 from jaxpump.diagnosis.network import TrainedNetwork
 from jaxpump.diagnosis.record import Record
 from jaxpump.diagnosis.scan import diagnose_recording
@@ -250,11 +250,11 @@ class Model:
 
     def deviations(self, xp: Any, windows: Array, domain: int, rpm: Array | None = None) -> Array:
         """Each window's deviation from healthy, `[n]`, in the array namespace `xp`."""
-        return self._health().yardstick(domain, {}).measure(xp, windows, rpm)[0]
+        return self._health().monitor(domain, {}).measure(xp, windows, rpm)[0]
 
     def excess(self, xp: Any, windows: Array, levels: Array | None, domain: int) -> Scores:
         """By reason, each window's score `[n, classes]` if it is of each class. 1 is the limit."""
-        return self.examine(xp, windows, levels, None, domain, self.yardstick(domain)).scores
+        return self.examine(xp, windows, levels, None, domain, self.monitor(domain)).scores
 
     def examine(
         self,
@@ -263,10 +263,10 @@ class Model:
         levels: Array | None,
         rpm: Array | None,
         domain: int,
-        yardstick: Yardstick | None,
+        monitor: HealthMonitor | None,
     ) -> Findings:
         """All that a verdict rests on. Without `levels` or `rpm`, their checks are left out."""
-        deviations, gain = yardstick.measure(xp, windows, rpm) if yardstick else (None, {})
+        deviations, gain = monitor.measure(xp, windows, rpm) if monitor else (None, {})
         if self.classifier:
             probs = self.classifier.probabilities(xp, windows, domain)
             novelty = self.classifier.novelty(xp, windows, domain)
@@ -276,7 +276,7 @@ class Model:
         stated: Scores = {}
         if self.checks.near_chance[domain]:
             stated["near chance"] = failing
-        if yardstick and self.is_health_model and not yardstick.own_machine:
+        if monitor and self.is_health_model and not monitor.own_machine:
             stated["unknown machine"] = failing
         if rpm is not None and (speeds := self.domains[domain].speeds):
             stated["other speed"] = xp.maximum(speeds[0] / rpm, rpm / speeds[1])[:, None]
@@ -291,12 +291,12 @@ class Model:
         """The index of the domain `name`, or else of that of `recording`, or of the target."""
         return find_domain(self.domains, name, recording)
 
-    def yardstick(
+    def monitor(
         self, domain: int, conditions: Mapping[str, str] = {}, machine: str | None = None
-    ) -> Yardstick | None:
+    ) -> HealthMonitor | None:
         """What a recording in `domain` is measured against, if there is a healthy class."""
         named = {"machine": canonical(machine)} if machine else {}
-        return self.health and self.health.yardstick(domain, {**conditions, **named})
+        return self.health and self.health.monitor(domain, {**conditions, **named})
 
     def __repr__(self) -> str:
         from jaxpump.report.text import describe_fit

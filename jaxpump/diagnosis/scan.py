@@ -6,8 +6,8 @@ import numpy as np
 
 from jaxpump.data.conditions import conditions_of
 from jaxpump.diagnosis.diagnosis import Diagnosis
-from jaxpump.diagnosis.health import Yardstick
-from jaxpump.diagnosis.reading import furthest_reading
+from jaxpump.diagnosis.health import HealthMonitor
+from jaxpump.diagnosis.indicator_value import furthest_indicator
 from jaxpump.diagnosis.record import typical_window
 from jaxpump.diagnosis.verdict import Findings, pool_windows, with_named_fault
 from jaxpump.errors import InputError
@@ -26,10 +26,10 @@ def diagnose_recording(
     model: "Model", recording: Recording, cutter: Cutter, domain: int
 ) -> Diagnosis:
     """The verdict on `recording`, which `cutter` cuts, as one of `domain`."""
-    yardstick = model.yardstick(domain, conditions_of(recording), recording.machine)
+    monitor = model.monitor(domain, conditions_of(recording), recording.machine)
     rpm = recording.rpm or cutter.rpm
     # A model of format 2 knows only the recording's mean speed, and no indicators.
-    outdated = yardstick is not None and not isinstance(yardstick, Yardstick)
+    outdated = monitor is not None and not isinstance(monitor, HealthMonitor)
     blocks, starts = [], np.zeros(0)
     kept: dict[int, np.ndarray] = {}
     stride = int(cutter.room // _KEPT_WINDOWS) + 1
@@ -37,7 +37,7 @@ def diagnose_recording(
         speeds = cutter.speeds(own_starts) if rpm else None
         if outdated and rpm:
             speeds = np.full(len(windows), rpm, np.float32)
-        blocks.append(model.examine(np, windows, levels, speeds, domain, yardstick))
+        blocks.append(model.examine(np, windows, levels, speeds, domain, monitor))
         rows = list(range(-len(starts) % stride, len(windows), stride))
         if (deviations := blocks[-1].deviations) is not None:
             # A short alarm may lie between those.
@@ -50,7 +50,7 @@ def diagnose_recording(
             f"{recording.name}: its values are too large to be a measurement. Check the file "
             "for overload marks, and its unit."
         )
-    needs_speed = yardstick and model.is_health_model and yardstick.follows_speed
+    needs_speed = monitor and model.is_health_model and monitor.follows_speed
     if needs_speed and not rpm and "rpm" not in model.domains[domain].conditions:
         found.scores["other speed"] = np.full_like(found.probs, np.inf)
     diagnosis = pool_windows(model, recording.name, found, starts)
@@ -59,9 +59,9 @@ def diagnose_recording(
     assert model.spec is not None
     shown = np.array([kept[row] for row in rows])
     window, reading = typical_window(shown, fixed_points=model.spec.spectral), None
-    if yardstick and not outdated:
+    if monitor and not outdated:
         speed = np.median(cutter.speeds(starts[rows]), keepdims=True) if rpm else None
-        reading = furthest_reading(yardstick, model.spec, window, speed)
+        reading = furthest_indicator(monitor, model.spec, window, speed)
     diagnosis = diagnosis._replace(
         machine=recording.machine,
         time=recording.time,

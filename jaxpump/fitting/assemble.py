@@ -136,7 +136,7 @@ def _health(
         # One class alone may be a new fault, and near chance any class may be another.
         doubtful = not mixture.offset_known[domain] or checks.near_chance[domain]
         # What to expect at a new speed is known without the target, which may be unwell.
-        if doubtful or not health.yardstick(domain, {}).new_regime:
+        if doubtful or not health.monitor(domain, {}).new_regime:
             continue
         target = labelled[domain]
         if windowed.spec is None:

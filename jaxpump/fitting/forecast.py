@@ -9,14 +9,14 @@ from scipy import special
 
 from jaxpump.diagnosis.classifier import Blend
 from jaxpump.diagnosis.lda import softmax
-from jaxpump.diagnosis.metrics import balanced_accuracy, skill
+from jaxpump.diagnosis.metrics import adjusted_accuracy, balanced_accuracy
 from jaxpump.diagnosis.network import log_probs
 from jaxpump.fitting.examples import Examples, class_balanced_weights
 from jaxpump.fitting.prepare import Judged, Prepared
 from jaxpump.fitting.stacking import mixing_share, stack
 
 # With less than this share of the way from chance to perfect, most diagnoses are wrong or lucky.
-_NEAR_CHANCE_SKILL = 0.4
+_NEAR_CHANCE = 0.4
 # The least confidence lets this share of the held-out segments through wrongly, within these ends.
 _ERRORS_PASSED, _CONFIDENCE_RANGE = 0.01, (0.7, 0.9)
 _INTERVAL = (0.05, 0.95)
@@ -127,7 +127,7 @@ def forecast(
     held_out = float(_quantiles(float(np.mean(each)), table.cases, 1 / 2))
     accuracy = float(min(held_out, chance + trust * (held_out - chance)))
     low, high = _quantiles(accuracy, cases, _INTERVAL).tolist()
-    near_chance = bool(skill(accuracy, len(prepared.task.classes)) < _NEAR_CHANCE_SKILL)
+    near_chance = bool(adjusted_accuracy(accuracy, len(prepared.task.classes)) < _NEAR_CHANCE)
     return Forecast(accuracy, min(low, *each, accuracy), max(high, accuracy), near_chance, basis)
 
 
@@ -147,7 +147,10 @@ def _trust(table: Table | None, target: Judged) -> float:
         return 1.0
 
     def confidence(examples: Examples, probs: np.ndarray) -> float:
-        return skill(examples.segment_means(probs).max(axis=1).mean(), probs.shape[1]) + 1e-6
+        return (
+            adjusted_accuracy(examples.segment_means(probs).max(axis=1).mean(), probs.shape[1])
+            + 1e-6
+        )
 
     kept = confidence(target.examples, target.probs)
     return float(np.sqrt(min(kept / confidence(table.examples, table.discriminants), 1)))

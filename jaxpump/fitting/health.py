@@ -11,7 +11,7 @@ from jaxpump.diagnosis.domains import Domain
 from jaxpump.diagnosis.health import Health
 from jaxpump.diagnosis.speed import SAME_SPEED
 from jaxpump.fitting.examples import evenly
-from jaxpump.fitting.indicators import choose_watches
+from jaxpump.fitting.indicators import choose_indicators
 from jaxpump.fitting.machine import HeldOut, Reference, fit_machine
 from jaxpump.fitting.task import Task
 from jaxpump.fitting.windows import SMALLEST_HOP, cut_examples
@@ -89,8 +89,8 @@ def fit_health(
     together = [t for i in evenly(len(every), _MOST_REGIMES) for t in by_machine[every[i]]]
     if len(every) > 1 or not names:
         groups.append(together)
-    watches = choose_watches(spec, [each.windows for each in _references(together)[0]])
-    fitted = [fit_machine(*_references(group), watches) for group in groups]
+    priors = choose_indicators(spec, [each.windows for each in _references(together)[0]])
+    fitted = [fit_machine(*_references(group), priors) for group in groups]
 
     recorded = {take.domain for take in takes}
     speeds = np.concatenate([take.rpm for take in takes])
@@ -98,7 +98,7 @@ def fit_health(
     by_speed = any(machine.by_speed.any() for machine, _ in fitted)
     health = Health(
         label=label,
-        indicators=[watch.indicator for watch in watches],
+        indicators=[prior.indicator for prior in priors],
         names=names,
         machines=[machine for machine, _ in fitted],
         domains=[domain.conditions for domain in domains],

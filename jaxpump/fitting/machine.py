@@ -8,7 +8,7 @@ from scipy.ndimage import uniform_filter1d
 
 from jaxpump.diagnosis.health import Expectation, HealthyMachine, split_points
 from jaxpump.fitting.examples import evenly
-from jaxpump.fitting.indicators import Watch
+from jaxpump.fitting.indicators import IndicatorPrior
 
 PASSED = 0.95
 """A limit is set by this quantile of sound windows."""
@@ -53,14 +53,16 @@ class _Guess(NamedTuple):
 
 
 def fit_machine(
-    references: Sequence[Reference], regimes: Sequence[Mapping[str, str]], watches: Sequence[Watch]
+    references: Sequence[Reference],
+    regimes: Sequence[Mapping[str, str]],
+    priors: Sequence[IndicatorPrior],
 ) -> tuple[HealthyMachine, list[HeldOut]]:
     """The machine, and how it judges what is held out."""
-    parts = [[w.indicator.read(np, each.windows) for w in watches] for each in references]
+    parts = [[w.indicator.read(np, each.windows) for w in priors] for each in references]
     values = [np.concatenate(each, axis=1) for each in parts]
     sizes = [part.shape[1] for part in parts[0]]
     means = np.array([each.mean(axis=0, dtype=float) for each in values], np.float32)
-    within = _within(references, parts, watches)
+    within = _within(references, parts, priors)
     regime_of = np.array([each.regime for each in references])
     rpm = np.array([each.rpm for each in references])
 
@@ -79,8 +81,8 @@ def fit_machine(
     def pooled(index: int, expected: np.ndarray, variance: np.ndarray) -> np.ndarray:
         """The scores of a reference's windows, `[n, indicators, channels]`."""
         scores = split_points((values[index] - expected) / np.sqrt(variance), sizes)
-        pairs = zip(watches, scores, strict=True)
-        return np.stack([watch.indicator.pool(np, own) for watch, own in pairs], axis=1)
+        pairs = zip(priors, scores, strict=True)
+        return np.stack([prior.indicator.pool(np, own) for prior, own in pairs], axis=1)
 
     at_speeds = list(guesses(list(_speed_folds(regime_of))))
     in_regimes = list(guesses(list(_regime_folds(references))))
@@ -89,9 +91,9 @@ def fit_machine(
         (means[held] - expected) ** 2 / kriging_variance
         for held, expected, kriging_variance in at_speeds
     ]
-    by_speed = _added_variance(misses or zero, sizes, watches)
+    by_speed = _added_variance(misses or zero, sizes, priors)
     misses = [(means[held] - expected) ** 2 for held, expected, _ in in_regimes]
-    by_regime = _added_variance(misses or zero, sizes, watches)
+    by_regime = _added_variance(misses or zero, sizes, priors)
 
     tests = []
     for same_regime, guessed in ((True, at_speeds), (False, in_regimes)):
@@ -101,8 +103,8 @@ def fit_machine(
 
     # As in a prediction interval, few references leave more doubt.
     widening = np.sqrt(1 + 1 / len(references))
-    sensors = np.array([np.broadcast_to(watch.sensors, within.shape[1]) for watch in watches])
-    least = np.where(sensors, [[widening * watch.least_limit] for watch in watches], np.inf)
+    sensors = np.array([np.broadcast_to(prior.sensors, within.shape[1]) for prior in priors])
+    least = np.where(sensors, [[widening * prior.least_limit] for prior in priors], np.inf)
     limits = np.zeros((len(regimes), *least.shape), np.float32)
     for regime in range(len(regimes)):
         own = np.flatnonzero(regime_of == regime).tolist()
@@ -120,15 +122,15 @@ def fit_machine(
 
 
 def _added_variance(
-    squares: Sequence[np.ndarray], sizes: Sequence[int], watches: Sequence[Watch]
+    squares: Sequence[np.ndarray], sizes: Sequence[int], priors: Sequence[IndicatorPrior]
 ) -> np.ndarray:
     """`[points, channels]`, from the squared errors of the folds."""
     pieces = split_points(_smoothed(np.mean(squares, axis=0), sizes)[None], sizes)
-    named = {watch.indicator.name: piece for watch, piece in zip(watches, pieces, strict=True)}
-    for watch, piece in zip(watches, pieces, strict=True):
-        if watch.lender:
+    named = {prior.indicator.name: piece for prior, piece in zip(priors, pieces, strict=True)}
+    for prior, piece in zip(priors, pieces, strict=True):
+        if prior.borrows_from:
             # The log of an amplitude has a quarter of the variance of the power's.
-            piece += named[watch.lender].mean(axis=1) / 4
+            piece += named[prior.borrows_from].mean(axis=1) / 4
     return np.concatenate(pieces, axis=1)[0]
 
 
@@ -152,19 +154,21 @@ def _regime_folds(references: Sequence[Reference]) -> Iterator[tuple[int, np.nda
 
 
 def _within(
-    references: Sequence[Reference], parts: Sequence[Sequence[np.ndarray]], watches: Sequence[Watch]
+    references: Sequence[Reference],
+    parts: Sequence[Sequence[np.ndarray]],
+    priors: Sequence[IndicatorPrior],
 ) -> np.ndarray:
     """The variance of a window at one speed in one regime, `[points, channels]`."""
     freedom = max(sum(len(each.windows) - 1 for each in references), 1)
     variances = []
-    for watch, groups in zip(watches, zip(*parts, strict=True), strict=True):
+    for prior, groups in zip(priors, zip(*parts, strict=True), strict=True):
         variance = np.sum([len(x) * x.var(axis=0, dtype=float) for x in groups], axis=0) / freedom
-        if watch.indicator.features[0].transform == "mean":
+        if prior.indicator.features[0].transform == "mean":
             variance *= np.maximum(variance / (_DRIFT * _noise_of_means(references) + 1e-30), 1)
         # A point that happens to be steady must not outweigh all the others.
         variance += np.median(variance, axis=0) / 4
         size = np.mean([np.abs(x).mean(axis=(0, 1)) for x in groups], axis=0)
-        variances.append(variance + watch.spread**2 + (watch.relative_spread * size) ** 2 + 1e-30)
+        variances.append(variance + prior.spread**2 + (prior.relative_spread * size) ** 2 + 1e-30)
     return np.concatenate(variances, dtype=np.float32)
 
 

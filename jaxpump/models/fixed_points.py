@@ -13,7 +13,7 @@ SHORTEST_WAVEFORM = 16
 # Points that tell the classes this well do so by no accident of phase.
 _SURE_ACCURACY = 0.9
 # Share of the way from chance to perfect. Below it, points beat the spectra only by luck.
-_LEAST_SKILL = 1 / 3
+_LEAST_ADJUSTED_ACCURACY = 1 / 3
 
 
 def has_fixed_points(sources: Sequence[Labelled]) -> bool:
@@ -27,7 +27,7 @@ def has_fixed_points(sources: Sequence[Labelled]) -> bool:
         return False
     spectra = [(np.log(np.abs(np.fft.rfft(x, axis=1))[:, 1:] + 1e-30), y) for x, y in sources]
     chance = 1 / len(np.unique(np.concatenate([labels for _, labels in sources])))
-    needed = max(_accuracy(spectra), chance + _LEAST_SKILL * (1 - chance))
+    needed = max(_accuracy(spectra), chance + _LEAST_ADJUSTED_ACCURACY * (1 - chance))
     return _accuracy(sources) >= min(needed, _SURE_ACCURACY)
 
 

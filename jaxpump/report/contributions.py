@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxpump.diagnosis.health import Yardstick, split_points
+from jaxpump.diagnosis.health import HealthMonitor, split_points
 from jaxpump.diagnosis.model import Model
 from jaxpump.report.panels import Plot
 
@@ -71,7 +71,7 @@ def contributions(model: Model, case: Case, reference: Case, panels: Sequence[Pl
 
 
 def departures(
-    yardstick: Yardstick, window: np.ndarray, rpm: float | None
+    monitor: HealthMonitor, window: np.ndarray, rpm: float | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The healthy window that is expected, and each point's part in the deviation from it.
 
@@ -79,9 +79,9 @@ def departures(
     counts as it does in the alarm, and is not drowned by a long spectrum. Both are
     `[points, channels]`.
     """
-    found = yardstick.compare(np, window[None], np.array([rpm]) if rpm else None)
+    found = monitor.compare(np, window[None], np.array([rpm]) if rpm else None)
     healthy, total = window.copy(), np.zeros(window.shape)
-    for index, (_, features, norm) in enumerate(yardstick.indicators):
+    for index, (_, features, norm) in enumerate(monitor.indicators):
         if features[0].transform == "spectrum":
             continue
         scores = found.standard_scores[index]

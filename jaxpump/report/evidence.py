@@ -59,19 +59,19 @@ def explain(model: Model, row: Row, window: np.ndarray) -> Evidence:
     """The evidence for the diagnosis `row`, whose recording has this typical `window`."""
     label, domain = model.classes.index(row["label"]), row.get("domain", len(model.domains) - 1)
     case, origin = Case(window, label, domain), None
-    yardstick = model.yardstick(domain, machine=row.get("machine"))
-    decided = not (yardstick and (model.is_health_model or label == model.healthy))
+    monitor = model.monitor(domain, machine=row.get("machine"))
+    decided = not (monitor and (model.is_health_model or label == model.healthy))
     if decided:
         typical = _typical(model, _reference_class(model, case), domain)
         other, reference, origin = typical
         views = panels(model)
         weights = contributions(model, case, typical, views)
     else:
-        assert yardstick is not None and model.healthy is not None
+        assert monitor is not None and model.healthy is not None
         reference = model.healthy
-        other, weights = departures(yardstick, window, row.get("rpm"))
+        other, weights = departures(monitor, window, row.get("rpm"))
         views = panels(model, other)
-        read = [feature for indicator in yardstick.indicators for feature in indicator.features]
+        read = [feature for indicator in monitor.indicators for feature in indicator.features]
         spectrum = next((each for each in read if each.transform == "spectrum"), None)
         if spectrum and not weights.any():
             # The model expects a spectrum and no waveform, so a recorded one stands in.

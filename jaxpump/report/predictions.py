@@ -5,8 +5,8 @@ from itertools import repeat
 from typing import Any
 
 from jaxpump.diagnosis.diagnosis import Diagnosis
+from jaxpump.diagnosis.indicator_value import IndicatorValue
 from jaxpump.diagnosis.model import Model
-from jaxpump.diagnosis.reading import Reading
 from jaxpump.diagnosis.trend import Row, Trend
 from jaxpump.signals import Recording
 
@@ -83,12 +83,12 @@ def describe_trend(trend: Trend) -> str:
     return f"{trend.machine or 'Trend'}: {'; '.join(parts)}"
 
 
-def indicator_of(row: Row) -> Reading | None:
+def indicator_of(row: Row) -> IndicatorValue | None:
     """That of a diagnosis, if it has one."""
-    return Reading(**row["indicator"]) if row.get("indicator") else None
+    return IndicatorValue(**row["indicator"]) if row.get("indicator") else None
 
 
-def _indicator_cells(reading: Reading | None) -> list[Any]:
+def _indicator_cells(reading: IndicatorValue | None) -> list[Any]:
     if reading is None:
         return [None] * len(_INDICATOR_HEADER)
     return [reading.name, f"{reading.value:.6g}", f"{reading.healthy:.6g}", reading.unit]

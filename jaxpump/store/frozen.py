@@ -1,7 +1,7 @@
 """Checkpoints of formats 1 and 2: convert what can be, and evaluate the rest as it was.
 
 Do not change what this computes. Stored models must give the probabilities and deviations that
-they gave. Its types stand in for `FaultClassifier`, `Health` and `Yardstick`.
+they gave. Its types stand in for `FaultClassifier`, `Health` and `HealthMonitor`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -148,7 +148,7 @@ class FrozenCurve(NamedTuple):
 
 
 class FrozenHealth(NamedTuple):
-    """Format 2's healthy machine, which pools all sensors' scores. It is its own yardstick."""
+    """Format 2's healthy machine, which pools all sensors' scores. It is its own monitor."""
 
     label: int
     indicators: Sequence[Indicator]
@@ -175,7 +175,7 @@ class FrozenHealth(NamedTuple):
         """It never told machines from other conditions."""
         return True
 
-    def yardstick(self, domain: int, stated: Mapping[str, str]) -> "FrozenHealth":
+    def monitor(self, domain: int, stated: Mapping[str, str]) -> "FrozenHealth":
         """With the curves, and the one newness and speed, for a recording's `stated` conditions."""
         curves, newness = list(self.curves), self.newness[domain]
         keys = set().union(*self.conditions)
@@ -189,7 +189,7 @@ class FrozenHealth(NamedTuple):
         return self._replace(curves=curves, newness=newness, usual_rpm=self.usual_rpm[domain])
 
     def compare(self, xp: Any, windows: Array, rpm: Array | None) -> Departure:
-        """As in `Yardstick`, with one deviation for all channels."""
+        """As in `HealthMonitor`, with one deviation for all channels."""
         parts = [indicator.read(xp, windows) for indicator in self.indicators]
         values, sizes = xp.concatenate(parts, axis=1), [part.shape[1] for part in parts]
         if rpm is None:
@@ -212,7 +212,7 @@ class FrozenHealth(NamedTuple):
         return Departure(parts, split_points(best, sizes), scores, deviations)
 
     def measure(self, xp: Any, windows: Array, rpm: Array | None) -> tuple[Array, Scores]:
-        """As in `Yardstick`."""
+        """As in `HealthMonitor`."""
         return xp.minimum(self.compare(xp, windows, rpm).deviations.max(axis=(1, 2)), 1e6), {}
 
 

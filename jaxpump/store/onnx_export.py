@@ -45,8 +45,8 @@ def export_onnx(
     _check_exportable(model)
     # A protobuf's second field names its producer.
     refuse_stranger(path, "\x08.\x12\x07jaxpump")
-    yardstick = model.yardstick(domain, machine=machine)
-    if model.health and yardstick and not yardstick.own_machine and (machine or not model.network):
+    monitor = model.monitor(domain, machine=machine)
+    if model.health and monitor and not monitor.own_machine and (machine or not model.network):
         raise InputError(
             "This model measures each machine against itself. "
             f"Give --machine with one of {listing(model.health.names)}."

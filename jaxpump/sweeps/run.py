@@ -13,7 +13,7 @@ import pandas as pd
 
 from jaxpump.data import ReadOptions
 from jaxpump.data.domains import Domains
-from jaxpump.diagnosis.metrics import skill
+from jaxpump.diagnosis.metrics import adjusted_accuracy
 from jaxpump.errors import InputError, TrainingError
 from jaxpump.fitting.task import Sources
 from jaxpump.names import listing
@@ -31,7 +31,7 @@ from jaxpump.train.driver import Callback, Progress, silent
 # Halving stops every run at a fifth of its steps, and trains an eighth of the settings in full.
 CUT_AT, _KEPT_SHARE, _LEAST_KEPT = 5, 1 / 8, 2
 # Below this share of the way from chance to perfect, the order of runs is noise.
-_LEAST_SKILL = 0.2
+_LEAST_ADJUSTED_ACCURACY = 0.2
 
 
 def sweep(
@@ -150,7 +150,7 @@ def finalists(ranking: pd.DataFrame, classes: int) -> list[int]:
         return []
     best = sound.head(max(math.ceil(_KEPT_SHARE * len(ranking)), _LEAST_KEPT))
     last = best.iloc[-1]
-    if skill(last.get("validation", 1), classes) < _LEAST_SKILL:
+    if adjusted_accuracy(last.get("validation", 1), classes) < _LEAST_ADJUSTED_ACCURACY:
         return sound["setting"].tolist()
     tied = (sound["score"] - last["score"]).abs() < 1e-9
     return sound["setting"][tied | sound.index.isin(best.index)].tolist()

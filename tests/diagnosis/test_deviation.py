@@ -3,7 +3,7 @@ import pytest
 
 from jaxpump.diagnosis.features import Feature
 from jaxpump.diagnosis.health import Expectation, Health, HealthyMachine, Indicator
-from jaxpump.diagnosis.reading import furthest_reading
+from jaxpump.diagnosis.indicator_value import furthest_indicator
 from jaxpump.signals import WindowSpec
 
 LEVEL = Indicator("level", [Feature("level", 0, 1)], "rms")
@@ -22,13 +22,13 @@ def health(*machines, names=()):
     return Health(0, [LEVEL], names, machines, [{}], np.array([False]), np.zeros(1))
 
 
-def deviation(yardstick, *values):
-    return yardstick.measure(np, np.array([[values]], float), None)[0].item()
+def deviation(monitor, *values):
+    return monitor.measure(np, np.array([[values]], float), None)[0].item()
 
 
 def test_the_deviation_is_that_of_the_worst_sensor_over_its_limit():
-    yardstick = health(machine([[10, 50]])).yardstick(0, {})
-    assert [deviation(yardstick, *v) for v in ((10, 50), (12, 50), (12, 38))] == [0, 0.5, 3]
+    monitor = health(machine([[10, 50]])).monitor(0, {})
+    assert [deviation(monitor, *v) for v in ((10, 50), (12, 50), (12, 38))] == [0, 0.5, 3]
 
 
 def test_the_expectation_follows_its_slope_beyond_the_recorded_speeds():
@@ -46,7 +46,7 @@ def test_the_expectation_follows_its_slope_beyond_the_recorded_speeds():
 )
 def test_a_stated_regime_counts_and_otherwise_the_nearest(conditions, expected):
     loads = machine([[0, 0], [20, 0]], [{"load": "low"}, {"load": "high"}], by_regime=3)
-    assert deviation(health(loads).yardstick(0, conditions), 22, 0) == pytest.approx(expected)
+    assert deviation(health(loads).monitor(0, conditions), 22, 0) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
@@ -54,12 +54,12 @@ def test_a_stated_regime_counts_and_otherwise_the_nearest(conditions, expected):
 )
 def test_each_machine_is_its_own_reference(name, expected, known):
     fleet = health(machine([[0, 0]]), machine([[8, 0]]), machine([[4, 0]]), names=["a", "b"])
-    yardstick = fleet.yardstick(0, {"machine": name})
-    assert (deviation(yardstick, 8, 0), yardstick.own_machine) == (expected, known)
+    monitor = fleet.monitor(0, {"machine": name})
+    assert (deviation(monitor, 8, 0), monitor.own_machine) == (expected, known)
 
 
 def test_the_furthest_indicator_is_given_in_its_sensors_unit():
     spec = WindowSpec("time", 1, 1, "source", ("flow", "oil"), ("L/min", "°C"))
-    yardstick = health(machine([[10, 50]])).yardstick(0, {})
-    found = furthest_reading(yardstick, spec, np.array([[11.0, 95.0]]), None)
+    monitor = health(machine([[10, 50]])).monitor(0, {})
+    found = furthest_indicator(monitor, spec, np.array([[11.0, 95.0]]), None)
     assert (str(found), found.sensor, found.excess) == ("level of oil: 95 °C against 50", 1, 45)

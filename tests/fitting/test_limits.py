@@ -6,7 +6,7 @@ from jaxpump.diagnosis.features import Feature
 from jaxpump.diagnosis.health import Indicator
 from jaxpump.fitting.examples import Examples
 from jaxpump.fitting.forecast import Table, least_confidence
-from jaxpump.fitting.indicators import Watch
+from jaxpump.fitting.indicators import IndicatorPrior
 from jaxpump.fitting.limits import level_range, speed_range
 from jaxpump.fitting.machine import Reference, fit_machine
 from jaxpump.signals import WindowSpec
@@ -42,7 +42,7 @@ def test_only_what_the_other_speeds_cannot_predict_widens_the_limit(bump, added)
         Reference(0, rpm, frozenset([index]), 5 * np.log1p(rpm) + bump * (index == 2) + noise)
         for index, rpm in enumerate((600.0, 900.0, 1200.0, 1500.0))
     ]
-    level = Watch(Indicator("level", [Feature("level", 0, 1)], "rms"), True, 3)
+    level = IndicatorPrior(Indicator("level", [Feature("level", 0, 1)], "rms"), True, 3)
     machine, held_out = fit_machine(references, [{}], [level])
     assert machine.expectation.within.item() == pytest.approx(4 / 3 * 1.25, rel=1e-2)
     assert machine.limits.item() == pytest.approx(3 * np.sqrt(1 + 1 / 4))

@@ -147,12 +147,13 @@ def test_force_clears_a_sweep_of_format_1_and_keeps_the_users_files(sweep_1):
     assert set(filter(Path.is_file, sweep_1.rglob("*"))) == {*mine, sweep_1 / "sweep.json"}
 
 
-if __name__ == "__main__" and not (new := RELEASED / f"sweep_{FORMAT_VERSION}").exists():
-    print(sweep(new))
+if __name__ == "__main__":
+    if not (new := RELEASED / f"sweep_{FORMAT_VERSION}").exists():
+        print(sweep(new))
     for kind, labels in {"fused": ("healthy", "worn"), "health": ("healthy",)}.items():
+        if (new := RELEASED / f"run_{bundle.FORMAT_VERSION}_{kind}").exists():
+            continue
         sources = [[recording(label, load) for label in labels] for load in range(2)]
         target = [recording(label, 2) for label in ("healthy", "worn")]
-        model = jaxpump.fit(
-            sources, target, window=0.128, steps=30, network=Network((), features=4)
-        )
-        save_checkpoint(model, RELEASED / f"run_{bundle.FORMAT_VERSION}_{kind}")
+        training = {"steps": 30, "network": Network((), features=4)} if kind == "fused" else {}
+        save_checkpoint(jaxpump.fit(sources, target, window=0.128, **training), new)

@@ -16,23 +16,23 @@ _ANY_SPEED = (1e-3, 1e6)
 
 def from_windows(model: Model, domain: int, machine: str | None) -> ModelProto:
     """The graph whose input is what `Model.windows` gives."""
-    xp, rpm, yardstick = Namespace(), None, model.yardstick(domain, machine=machine)
+    xp, rpm, monitor = Namespace(), None, model.monitor(domain, machine=machine)
     windows, unreadable = _measurements(xp, "windows", model.window_shape)
-    if model.is_health_model and yardstick and yardstick.follows_speed:
+    if model.is_health_model and monitor and monitor.follows_speed:
         rpm, unreadable = _speeds(xp, _ANY_SPEED, unreadable)
-    found = model.examine(xp, windows, None, rpm, domain, yardstick)
+    found = model.examine(xp, windows, None, rpm, domain, monitor)
     return _finish(xp, model, found, unreadable, is_flat(windows))
 
 
 def from_signal(model: Model, domain: int, machine: str | None, cutter: SteadyCutter) -> ModelProto:
     """The graph whose inputs are raw samples and, if the model uses it, the speed."""
     xp, spec, rpm = Namespace(), cutter.spec, None
-    yardstick = model.yardstick(domain, machine=machine)
+    monitor = model.monitor(domain, machine=machine)
     signal, unreadable = _measurements(xp, "signal", (cutter.samples, len(spec.channels)))
-    if spec.follows_shaft or (yardstick and yardstick.follows_speed):
+    if spec.follows_shaft or (monitor and monitor.follows_speed):
         rpm, unreadable = _speeds(xp, cutter.speeds or _ANY_SPEED, unreadable)
     windows, levels, flat = cutter.cut(xp, signal, rpm if spec.follows_shaft else None)
-    found = model.examine(xp, windows, levels, rpm, domain, yardstick)
+    found = model.examine(xp, windows, levels, rpm, domain, monitor)
     return _finish(xp, model, found, unreadable | flat)
 
 

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jaxpump.diagnosis.health import Departure, Indicator, Yardstick
+from jaxpump.diagnosis.health import Departure, HealthMonitor, Indicator
 from jaxpump.signals import WindowSpec
 
 _DECIBELS = 10 / np.log(10)
 
 
-class Reading(NamedTuple):
+class IndicatorValue(NamedTuple):
     """What an indicator reads, beside what it would read on the healthy machine.
 
     Attributes:
@@ -35,13 +35,13 @@ class Reading(NamedTuple):
         return f"{self.name}: {value} against {self.healthy:.3g}"
 
 
-def furthest_reading(
-    yardstick: Yardstick, spec: WindowSpec, window: np.ndarray, rpm: np.ndarray | None
-) -> Reading:
+def furthest_indicator(
+    monitor: HealthMonitor, spec: WindowSpec, window: np.ndarray, rpm: np.ndarray | None
+) -> IndicatorValue:
     """That of one `window`, `[points, channels]`, which was taken at `rpm`, `[1]`."""
-    found = yardstick.compare(np, window[None], rpm)
+    found = monitor.compare(np, window[None], rpm)
     index, sensor = np.unravel_index(found.deviations.argmax(), found.deviations.shape[1:])
-    indicator, sensor = yardstick.indicators[index], int(sensor)
+    indicator, sensor = monitor.indicators[index], int(sensor)
     values, expected, scores = (
         each[index][0, :, sensor].astype(float)
         for each in (found.values, found.expected, found.standard_scores)
@@ -61,10 +61,10 @@ def furthest_reading(
         point = int(sizes[:points].argmax())
         name, factor, unit = _describe_point(spec, indicator, (point + 0.5) / points, unit)
         value, healthy = factor * values[point], factor * expected[point]
-        excess = _risen_rms(yardstick, found, sensor)
+        excess = _risen_rms(monitor, found, sensor)
     channel = spec.channels[sensor]
     channel = channel if channel and not channel.isdigit() else f"channel {sensor + 1}"
-    return Reading(
+    return IndicatorValue(
         f"{name} of {channel}", float(value), float(healthy), unit, sensor, excess and float(excess)
     )
 
@@ -85,13 +85,13 @@ def _describe_point(
     return f"{name} at {where}", 1, unit if spec.has_level.all() else ""
 
 
-def _risen_rms(yardstick: Yardstick, found: Departure, sensor: int) -> float | None:
+def _risen_rms(monitor: HealthMonitor, found: Departure, sensor: int) -> float | None:
     """The RMS that is new in the bands whose power has at least doubled."""
-    names = [indicator.name for indicator in yardstick.indicators]
+    names = [indicator.name for indicator in monitor.indicators]
     if "RMS" not in names:
         return None
     rms, spectrum = names.index("RMS"), names.index("spectrum")
-    bands = yardstick.indicators[spectrum].features[0]
+    bands = monitor.indicators[spectrum].features[0]
 
     def band_powers(each: list[np.ndarray]) -> np.ndarray:
         shares = np.exp(each[spectrum][0, : bands.stop - bands.start, sensor].astype(float))
