@@ -92,16 +92,13 @@ def _domains(prepared: Prepared) -> tuple[Domain, ...]:
     def speeds(*groups: Sequence[Recording]) -> list[float]:
         return [r.rpm for group in groups for r in group if r.rpm] if windowed.spec else []
 
-    labelled, adapted = speeds(*task.sources.values()), bool(prepared.targets)
-    return tuple(
-        Domain(
-            name,
-            role,
-            task.conditions(group),
-            limits.speed_range(speeds(group), labelled, adapted=adapted),
-        )
-        for name, role, group in task.domains
-    )
+    labelled, domains = speeds(*task.sources.values()), []
+    for name, role, group in task.domains:
+        # A source's own class centres hold only near its speed, with or without a target.
+        adapted = role == "source" or bool(prepared.targets)
+        reach = limits.speed_range(speeds(group), labelled, adapted=adapted)
+        domains.append(Domain(name, role, task.conditions(group), reach))
+    return tuple(domains)
 
 
 def _labelled_domains(

@@ -101,6 +101,12 @@ def test_what_is_no_known_state_gets_no_plain_verdict(model, recording, reason):
     assert (found.reason, found.uncertain) == (reason, bool(reason))
 
 
+def test_without_a_target_a_new_speed_is_not_taken_for_the_nearest_source():
+    model = fit(target=None)
+    found = [model.diagnose(knock("inner", rpm)) for rpm in (920, 1200)]
+    assert [(each.label, each.domain) for each in found] == [("inner", 0), ("inner", 2)]
+
+
 def test_a_value_that_is_not_finite_is_refused(model):
     with pytest.raises(InputError, match="NaN or infinite"):
         model.diagnose(with_signal(HEALTHY, np.where(np.arange(len(SIGNAL)) == 9, np.inf, SIGNAL)))
