@@ -54,6 +54,14 @@ def furthest_indicator(
         value, healthy = np.exp([values[0], expected[0]])
         # Powers add, and a sine has half the square of its amplitude.
         excess = np.sqrt(abs(value**2 - healthy**2) / (1 if name == "RMS" else 2))
+    elif name == "piston ripple":
+        # The two points after the cosines and sines give the scale back.
+        log_speed, log_size = window[indicator.features[0].stop :, sensor]
+        pairs = 2 * np.exp(log_size - log_speed) * np.reshape([values, expected], (2, 2, -1))
+        changes = np.hypot(*(pairs[0] - pairs[1]))
+        order = int(changes.argmax())
+        value, healthy = np.hypot(pairs[:, 0, order], pairs[:, 1, order])
+        name, excess = f"{name} at order {order + 1}", changes[order] / np.sqrt(2)
     else:
         # Only the first feature has the sensor's own scale. Any others show its shape.
         points = indicator._replace(features=indicator.features[:1]).read(np, window[None]).shape[1]

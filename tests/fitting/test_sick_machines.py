@@ -186,3 +186,17 @@ def test_a_port_may_read_a_constant_for_part_of_a_stroke():
 
     model = jaxpump.fit([[stroke(seed) for seed in range(10)]])
     assert [model.diagnose(stroke(20, leak)).alarm for leak in (0, 50)] == [False, True]
+
+
+def test_a_pistons_ripple_is_given_as_an_amplitude_in_the_sensors_unit():
+    angle = 2 * np.pi * 20 * np.arange(32_000) / 8000
+    tach = jaxpump.signals.Channel("tach", 1.0 * (angle % (2 * np.pi) < 0.3), 8000)
+
+    def pressure(leak):
+        noise = 0.01 * np.random.default_rng(0).normal(size=len(angle))
+        signal = 10 + 0.5 * np.cos(9 * angle) + 0.1 * np.cos(2 * angle) + leak + noise
+        return jaxpump.Recording.from_array(signal, 8000, label="healthy", rpm=1200, tach=tach)
+
+    found = jaxpump.fit([[pressure(0)]]).diagnose(pressure(0.1 * np.sin(2 * angle))).indicator
+    assert found.name == "piston ripple at order 2 of channel 1"
+    assert (found.value, found.healthy) == pytest.approx((0.1 * 2**0.5, 0.1), rel=0.05)
