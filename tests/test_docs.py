@@ -34,6 +34,7 @@ def commands():
                 yield found[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_python_examples_run(page, tmp_path, monkeypatch):
     pytest.importorskip("onnxruntime")

@@ -18,6 +18,7 @@ def field(monkeypatch):
     return __import__("field")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("tasks", "floor"), [("LEARNABLE", 93), ("HARD", 57)])
 def test_the_discriminants_on_real_targets_as_they_come(field, shared, tasks, floor):
     for rig in (
