@@ -16,9 +16,11 @@ def pytest_configure(config):
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 
-def pytest_itemcollected(item):
-    if item.path.suffix == ".ipynb":
-        item.add_marker("slow")
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.suffix == ".ipynb":
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session")
