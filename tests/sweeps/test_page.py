@@ -51,11 +51,11 @@ def test_names_stay_text(tables, page):
 def test_the_plot_shows_every_run_and_the_means(tables):
     figure = tables.plot()
     pyplot.close(figure)
-    drawn = {line.get_label(): line.get_xydata().round(9).tolist() for line in figure.axes[0].lines}
+    drawn = {line.get_label(): line.get_xydata().tolist() for line in figure.axes[0].lines}
     assert drawn == {
         "Run": [[0.8, 0], [0.6, 0], [0.9, 1]],
         "Dropped early": [[0.2, 2], [0.4, 2]],
-        "Failed, no score": [[0.13, 1]],
+        "Failed, no score": [[0.2 - (0.9 - 0.2) / 10, 1]],
         "Mean": [[0.7, 0], [0.9, 1]],
     }
     assert figure.axes[0].get_title() == f"{NAME} (simulated)"

@@ -95,9 +95,10 @@ def test_each_target_is_ranked_and_saved_by_itself(result, recordings, config, t
         both.best  # noqa: B018
 
 
-def test_halving_stops_most_runs_where_their_full_runs_would_be(domains, config):
+def test_halving_stops_most_runs_where_their_full_runs_would_be(domains, config, trained):
     rates, config = [1e6, 1e-8, 1e-7, 3e-3, 1e-2], replace(config, rehearse=False, steps=110)
     swept = jaxpump.sweep(*domains, config, grid={"learning_rate": rates}, halving=True)
+    assert trained == [110] * (5 + 2 + 1), "every setting, two finalists and the winner"
     assert list(swept.runs["status"]) == ["diverged", "dropped", "dropped", "ok", "ok"]
     assert list(swept.runs["trained_steps"][1:]) == [22, 22, 110, 110]
     assert swept.best.metrics["steps"] == 110
