@@ -10,7 +10,7 @@ from jaxpump.errors import InputError
 from jaxpump.fitting.examples import evenly, fit_effects
 from jaxpump.fitting.windows import Windowed
 from jaxpump.losses import smoothed_labels
-from jaxpump.pump.soft_labels import ClassWaveforms
+from jaxpump.pump.soft_labels import ClassWaveforms, pair_distances
 from jaxpump.signals.spectra import welch
 
 _FRAME = 128
@@ -28,8 +28,7 @@ def soft_labels_from_sources(
     are compared by each class's mean log spectrum in each source, or else by its mean window.
     """
     profiles = _profiles(windowed, len(classes))
-    first, second = np.triu_indices(len(classes), 1)
-    median = np.median(np.sqrt(np.mean((profiles[first] - profiles[second]) ** 2, axis=1)))
+    median = np.median(pair_distances(profiles))
     if not median > 0:
         raise InputError("The sources' classes are all alike. Check the labels and the sensor.")
     scaled = profiles * _MEDIAN_DISTANCE / median

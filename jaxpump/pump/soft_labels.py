@@ -67,9 +67,15 @@ class ClassWaveforms:
 
     def _closest(self) -> tuple[str, float]:
         first, second = np.triu_indices(len(self.classes), 1)
-        rmse = np.sqrt(np.mean((self.values[first] - self.values[second]) ** 2, axis=1))
+        rmse = pair_distances(self.values)
         at = rmse.argmin()
         return f"'{self.classes[first[at]]}' and '{self.classes[second[at]]}'", rmse[at]
+
+
+def pair_distances(values: np.ndarray) -> np.ndarray:
+    """The RMS difference of each pair of rows, in the order of `np.triu_indices`."""
+    first, second = np.triu_indices(len(values), 1)
+    return np.sqrt(np.mean((values[first] - values[second]) ** 2, axis=1))
 
 
 def soft_label_source(

@@ -128,9 +128,18 @@ class SweepResult:
     def _repr_html_(self) -> str:
         return self._render("sweep_card.html", most=_ROWS_IN_SUMMARY)
 
-    def _render(self, template: str, **values: Any) -> str:
-        outdated = OUTDATED if self.outdated else ""
-        return render(template, result=self, simulated=self.simulated, outdated=outdated, **values)
+    def _render(self, template: str, most: int, **values: Any) -> str:
+        return render(
+            template,
+            result=self,
+            simulated=self.simulated,
+            outdated=OUTDATED if self.outdated else "",
+            oracle="oracle_accuracy" in self.runs,
+            settings=self.ranking["setting"].nunique(),
+            leaders=dict(self.leaders(most)),
+            legend=self.legend(most),
+            **values,
+        )
 
     def _charts(self) -> dict[str, list[Chart]]:
         return {
