@@ -23,8 +23,18 @@ if TYPE_CHECKING:
 
 FAILED, ALARM, UNCERTAIN = 1, 3, 4
 """Exit statuses. Typer takes 2 for a wrong option."""
-_KEPT = {"file", "label", "uncertain", "deviation", "onset", "alarm", "machine", "time", "rpm"}
-_KEPT |= {"indicator"}
+_KEPT = {
+    "file",
+    "label",
+    "uncertain",
+    "deviation",
+    "onset",
+    "alarm",
+    "machine",
+    "time",
+    "rpm",
+    "indicator",
+}
 
 Files = Annotated[
     list[Path],

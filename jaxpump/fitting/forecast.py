@@ -147,10 +147,8 @@ def _trust(table: Table | None, target: Judged) -> float:
         return 1.0
 
     def confidence(examples: Examples, probs: np.ndarray) -> float:
-        return (
-            adjusted_accuracy(examples.segment_means(probs).max(axis=1).mean(), probs.shape[1])
-            + 1e-6
-        )
+        mean = examples.segment_means(probs).max(axis=1).mean()
+        return adjusted_accuracy(mean, probs.shape[1]) + 1e-6
 
     kept = confidence(target.examples, target.probs)
     return float(np.sqrt(min(kept / confidence(table.examples, table.discriminants), 1)))

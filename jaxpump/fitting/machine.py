@@ -58,7 +58,7 @@ def fit_machine(
     priors: Sequence[IndicatorPrior],
 ) -> tuple[HealthyMachine, list[HeldOut]]:
     """The machine, and how it judges what is held out."""
-    parts = [[w.indicator.read(np, each.windows) for w in priors] for each in references]
+    parts = [[prior.indicator.read(np, each.windows) for prior in priors] for each in references]
     values = [np.concatenate(each, axis=1) for each in parts]
     sizes = [part.shape[1] for part in parts[0]]
     means = np.array([each.mean(axis=0, dtype=float) for each in values], np.float32)

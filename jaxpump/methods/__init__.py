@@ -14,8 +14,19 @@ if TYPE_CHECKING:
     from jaxpump.methods.method import Vote as Vote
 
 NAMES = (
-    *("mssa", "dan", "da-cnn", "sk-mmd", "coral", "dann", "cdan", "mcc", "mfsan", "deepjdot"),
-    *("vrex", "control", "source-only"),
+    "mssa",
+    "dan",
+    "da-cnn",
+    "sk-mmd",
+    "coral",
+    "dann",
+    "cdan",
+    "mcc",
+    "mfsan",
+    "deepjdot",
+    "vrex",
+    "control",
+    "source-only",
 )
 """The keys of `METHODS`, known without importing JAX."""
 

@@ -94,10 +94,10 @@ def _name(value: Any) -> str:
 def labels(column: pd.Series) -> dict[Any, str]:
     """A short label for each cell. A long one is numbered, since a cut could lose what differs."""
     distinct = column.unique()
-    labels = {value: f"{value:g}" if isinstance(value, float) else str(value) for value in distinct}
+    found = {value: f"{value:g}" if isinstance(value, float) else str(value) for value in distinct}
     for number, value in enumerate(filter(is_long, distinct), 1):
-        labels[value] = f"{column.name} #{number}"
-    return labels
+        found[value] = f"{column.name} #{number}"
+    return found
 
 
 def is_long(value: Any) -> bool:
